@@ -1,0 +1,19 @@
+/* Where functions begin and end according to the CFI, which outlives stripping. */
+#ifndef UNWIND_TABLES_FUNCTION_RANGES_H
+#define UNWIND_TABLES_FUNCTION_RANGES_H
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct function_ranges;
+
+/* Takes 8 bytes an FDE; `elf` is not needed afterwards. The caller frees *out. */
+int function_ranges__read(Elf *elf, struct function_ranges **out);
+void function_ranges__free(struct function_ranges *ranges);
+
+/* Finds the FDE around `address`. All three are the file's virtual addresses. */
+bool function_ranges__find(const struct function_ranges *ranges, uint64_t address, uint64_t *start,
+			   uint64_t *end);
+
+#endif

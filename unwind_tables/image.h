@@ -1,0 +1,56 @@
+/* A 64-bit little-endian ELF file as the loader sees it, with every size checked. */
+#ifndef UNWIND_TABLES_IMAGE_H
+#define UNWIND_TABLES_IMAGE_H
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define UNWIND_IMAGE_MAX_SEGMENTS 64
+#define UNWIND_IMAGE_MAX_CODE_RANGES 64
+
+struct address_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* The part of a PT_LOAD that the file holds. */
+struct unwind_segment {
+	uint64_t address;
+	uint64_t offset;
+	uint64_t size;
+	bool executable;
+};
+
+struct unwind_section {
+	uint64_t address;
+	const uint8_t *data;
+	size_t size;
+	bool compressed;
+};
+
+struct unwind_image {
+	Elf *elf;
+	const uint8_t *data;
+	size_t size;
+	unsigned int machine;
+	uint64_t entry;
+	/* Both ascend and do not overlap. */
+	struct unwind_segment segments[UNWIND_IMAGE_MAX_SEGMENTS];
+	struct address_range code[UNWIND_IMAGE_MAX_CODE_RANGES];
+	size_t segment_count;
+	size_t code_count;
+};
+
+/* Borrows `elf`; there is nothing to free. */
+int unwind_image__init(struct unwind_image *image, Elf *elf);
+
+/* The bytes at `address` and how many follow in their segment, or NULL and 0. */
+const uint8_t *unwind_image__at(const struct unwind_image *image, uint64_t address, size_t *size);
+
+/* Finds a section that has contents in the file. */
+bool unwind_image__section(const struct unwind_image *image, const char *name,
+			   struct unwind_section *out);
+
+#endif

@@ -1,0 +1,50 @@
+/* ELF in, table out: a binary's unwind rules, compiled for lookup by file offset. */
+#ifndef UNWIND_TABLES_TABLE_H
+#define UNWIND_TABLES_TABLE_H
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "unwind_tables/source.h"
+
+struct unwind_layout;
+struct unwind_rule;
+struct unwind_table;
+
+struct unwind_table_stats {
+	size_t rows;
+	size_t rules;
+	size_t unsupported_rows;
+	/* CFI entries that were skipped or cut short. */
+	size_t malformed_entries;
+	/* Bytes of code by where their rules came from; UNWIND_SOURCE_NONE has none. */
+	uint64_t code_bytes[UNWIND_SOURCE_COUNT];
+};
+
+/*
+ * Compiles `elf`, with .debug_frame also taken from `debug_elf`, which may be NULL. Neither is
+ * changed, and neither is needed afterwards. Logs nothing. Returns 0, or a negative errno that
+ * unwind_table__strerror() explains. The caller frees *out.
+ */
+int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out);
+void unwind_table__free(struct unwind_table *table);
+const char *unwind_table__strerror(int error);
+
+/* Whether the file's own CFI leaves so much code uncovered that a debug file is worth finding. */
+bool unwind_table__wants_debug_file(Elf *elf);
+
+/* The bytes that go into a BPF map, and where their parts are. The table owns both. */
+const void *unwind_table__blob(const struct unwind_table *table, size_t *size);
+const struct unwind_layout *unwind_table__layout(const struct unwind_table *table);
+
+const struct unwind_table_stats *unwind_table__stats(const struct unwind_table *table);
+
+/* The file's e_machine, which need not be the host's. */
+unsigned int unwind_table__machine(const struct unwind_table *table);
+
+/* The rule at a file offset, or NULL where there is none. */
+const struct unwind_rule *unwind_table__lookup(const struct unwind_table *table, uint64_t offset);
+
+#endif
