@@ -1,0 +1,20 @@
+/* The variables that make a command's runtimes write their JIT maps. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+struct jit_environment;
+
+/*
+ * Works out what to add to `environment` (NULL-terminated) for a command that will run as uid and
+ * gid, makes a private folder for its jitdumps, and logs one line that says what is added.
+ */
+int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
+			 struct jit_environment **out);
+
+/* NULL-terminated "NAME=VALUE" strings. Each replaces the command's variable of that name. */
+char *const *jit_environment__settings(const struct jit_environment *environment);
+
+/* Removes the folder. Call it once the command has ended, and after jit__free(). */
+void jit_environment__free(struct jit_environment *environment);
