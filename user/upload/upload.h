@@ -1,0 +1,61 @@
+/*
+ * Continuous upload. The main thread encodes each interval's profile and queues it; one thread a
+ * backend delivers the queue, so a slow backend holds up neither sampling nor another backend.
+ */
+#ifndef USER_UPLOAD_UPLOAD_H
+#define USER_UPLOAD_UPLOAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct profile;
+
+/* The options as the user wrote them. The uploader copies what it keeps. */
+struct upload_config {
+	const char *const *targets; /* --upload: KIND=URL, or KIND alone for its usual address */
+	size_t target_count;
+	const char *const *options; /* --upload-option: KIND.NAME=VALUE */
+	size_t option_count;
+	const char *const *labels; /* --label: KEY=VALUE */
+	size_t label_count;
+	const char *service; /* --service, or NULL */
+	const char *version; /* ours, for the User-Agent */
+	uint64_t interval_ns;
+	const char *spool_dir; /* NULL: the usual place if it is writable, else memory */
+	uint64_t spool_size;   /* bytes for all backends together; 0: the default */
+	uint64_t memory_size;  /* bytes of queue to hold when there is no disk; 0: the default */
+	bool split_by_pid;
+	bool split_by_thread;
+};
+
+/* Leaves time to exit within the 30 seconds that Kubernetes allows after SIGTERM. */
+#define UPLOAD_FLUSH_TIMEOUT_NS (20 * 1000000000ULL)
+
+struct uploader;
+
+/*
+ * Checks every option and secret, opens the spool and starts to deliver what an earlier run left
+ * there. Logs any failure; -EINVAL means bad usage.
+ */
+int uploader__open(const struct upload_config *config, struct uploader **out);
+
+/*
+ * Encodes the profile for each backend and queues it; never waits on the network. Main thread
+ * only. A failure has been logged and counted, and is no reason to stop profiling.
+ */
+int uploader__submit(struct uploader *uploader, const struct profile *profile);
+
+/*
+ * Delivers what is queued for at most timeout_ns, then frees the uploader, which may be NULL.
+ * Returns -EIO if any of this run's profiles was neither delivered nor left in the spool.
+ */
+int uploader__close(struct uploader *uploader, uint64_t timeout_ns);
+
+/*
+ * Whether an environment entry ("NAME=VALUE" or "NAME") holds one of the uploader's secrets and
+ * must be kept from a profiled command.
+ */
+bool upload__is_secret_variable(const char *entry);
+
+#endif
