@@ -1,0 +1,89 @@
+/*
+ * Names for native frames: (file, offset) or a kernel address in, functions and lines out.
+ * A symbolizer belongs to one thread. It reads nothing before it is asked for a name.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "user/symbols/symbol_file.h"
+
+struct symbolizer_config {
+	/* Must outlive the symbolizer. */
+	struct debug_dirs debug_dirs;
+	/* Bytes for indexes, inflated debug data and remembered answers; 0 is no limit. */
+	size_t memory_budget;
+	/* Whether to read debug data for source lines and inlined frames. */
+	bool lines;
+};
+
+struct resolved_frame {
+	/* For people: demangled. Never empty. */
+	const char *name;
+	/* As the file spells it. */
+	const char *raw_name;
+	/* "" if unknown. */
+	const char *source_file;
+	/* 0 if unknown. */
+	uint32_t line;
+	uint32_t start_line;
+};
+
+/* Valid until the next call on the symbolizer. No string is NULL. */
+struct resolved {
+	/* In the ELF file's own address space, or the kernel's. */
+	uint64_t address;
+	/* Innermost first, and at least one. All but the last were inlined. */
+	const struct resolved_frame *frames;
+	size_t frame_count;
+	/* If false, the one frame is "file+0xOFFSET" or "[kernel]". */
+	bool named;
+};
+
+/* What a profile says of a mapping. Valid until the next call on the symbolizer. */
+struct symbol_file_facts {
+	/* In hexadecimal; "" if the file has none. */
+	const char *build_id;
+	/* From the first executable segment to the end of the last, and the first's offset. */
+	uint64_t text_start;
+	uint64_t text_end;
+	uint64_t text_offset;
+};
+
+struct symbolizer;
+
+/* Returns 0 or a negative errno. The caller frees *out. */
+int symbolizer__new(const struct symbolizer_config *config, struct symbolizer **out);
+void symbolizer__free(struct symbolizer *symbolizer);
+
+/*
+ * Always answers: a malformed file, or a lack of memory, gives an unnamed frame. It is fastest
+ * when one file's offsets come together and ascend.
+ */
+void symbolizer__resolve(struct symbolizer *symbolizer, const struct symbol_file *file,
+			 uint64_t offset, struct resolved *out);
+void symbolizer__file_facts(struct symbolizer *symbolizer, const struct symbol_file *file,
+			    struct symbol_file_facts *out);
+
+void symbolizer__resolve_kernel(struct symbolizer *symbolizer, uint64_t address,
+				struct resolved *out);
+/* If so, it has said why, once; show a stack's kernel frames as a single "[kernel]". */
+bool symbolizer__kernel_is_hidden(struct symbolizer *symbolizer);
+
+/*
+ * With DEBUGINFOD_URLS set, a file's missing debug data is fetched in the background from the
+ * first time that the file is resolved, and used once it has come. A run that symbolizes only
+ * once first prefetches each file that has samples, then waits. Both do nothing without servers.
+ */
+void symbolizer__prefetch(struct symbolizer *symbolizer, const struct symbol_file *file);
+void symbolizer__wait_for_downloads(struct symbolizer *symbolizer, unsigned int timeout_ms);
+
+/* Drops all that is known of a file, and the references to its mapping and root. */
+void symbolizer__forget(struct symbolizer *symbolizer, uint64_t file_id);
+
+/* Call after each profile: gives back file pages, and what is cold or over the budget. */
+void symbolizer__trim(struct symbolizer *symbolizer);
+void symbolizer__set_budget(struct symbolizer *symbolizer, size_t bytes);
+size_t symbolizer__memory(const struct symbolizer *symbolizer);
