@@ -1,0 +1,55 @@
+/* The files that a run writes: checked before it starts, then written whole or not at all. */
+#ifndef USER_EXPORT_OUTPUTS_H
+#define USER_EXPORT_OUTPUTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct profile;
+
+/* Which labels keep stacks apart in folded text and flame graphs, besides the process's name. */
+struct split_by {
+	bool pod;
+	bool container;
+	bool pid;
+	bool thread;
+};
+
+struct outputs_config {
+	const char *const *paths; /* --output, as given; copied */
+	size_t path_count;
+	unsigned int events; /* bit N is set when the run records profile event N */
+	struct split_by split_by;
+	/* Under sudo: the person who will own the files. */
+	bool has_owner;
+	uid_t owner_uid;
+	gid_t owner_gid;
+	const char *title; /* what is profiled, such as the command line; copied; may be NULL */
+};
+
+struct outputs;
+
+/*
+ * Checks that every output can be written, and changes none. Logs any failure; -EINVAL means bad
+ * usage, and nothing else does.
+ */
+int outputs__open(const struct outputs_config *config, struct outputs **out);
+void outputs__close(struct outputs *outputs);
+
+/*
+ * Replaces each output with the profile; may be called again. One output's failure is logged and
+ * returned, and does not stop the others.
+ */
+int outputs__write(struct outputs *outputs, const struct profile *profile);
+
+/*
+ * For the end of a run whose last write failed: saves the profile somewhere else, so that it is
+ * not lost, and logs where.
+ */
+int outputs__rescue(struct outputs *outputs, const struct profile *profile);
+
+/* The Nth file that the last write produced, or NULL past the last. Stdout is not among them. */
+const char *outputs__written(const struct outputs *outputs, size_t index);
+
+#endif
