@@ -1,0 +1,50 @@
+/*
+ * A file that we hold by a read-only mapping. It needs no descriptor, and outlives its path and
+ * its processes. If the file is cut short under a reader, the lost part reads as zeros; SIGBUS
+ * from anywhere else goes to the handler that was installed before the first file was opened.
+ * Any thread may use one.
+ */
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAPPED_FILE_MAX_SIZE ((uint64_t)64 << 30)
+
+struct mapped_file;
+
+/* The caller keeps `fd`. -EINVAL: empty or not a regular file; -EFBIG: over the limit. */
+int mapped_file__open(int fd, struct mapped_file **out);
+
+/* The same for a copy of some bytes, such as the vDSO. */
+int mapped_file__copy(const void *bytes, size_t size, struct mapped_file **out);
+
+struct mapped_file *mapped_file__get(struct mapped_file *file);
+void mapped_file__put(struct mapped_file *file);
+
+size_t mapped_file__size(const struct mapped_file *file);
+
+/* Where it is mapped, for asking the kernel about it. Read it through a view. */
+const void *mapped_file__address(const struct mapped_file *file);
+
+/*
+ * One thread's own mapping of an ELF file, with a libelf handle. The ELF and section headers are
+ * private copies, which libelf may change; all else is read-only.
+ */
+struct elf_view {
+	Elf *elf;
+	const uint8_t *data;
+	size_t size;
+};
+
+/* -ENOEXEC: not ELF. The view does not need `file` afterwards. */
+int elf_view__open(const struct mapped_file *file, struct elf_view **out);
+void elf_view__close(struct elf_view *view);
+
+/* Whether a read has met the part of the file that was cut off. */
+bool elf_view__damaged(const struct elf_view *view);
+
+/* Takes the file's pages out of our resident set; they come back when read. */
+void elf_view__release_pages(const struct elf_view *view);

@@ -1,0 +1,87 @@
+#include "base/thread.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define SIGNAL_STACK_SIZE (128 * KIB)
+
+/* musl's default, and a low "ulimit -s", are too small for libdw and the demanglers. */
+#define STACK_SIZE (8 * MIB)
+
+struct start {
+	const char *name;
+	void (*run)(void *);
+	void *argument;
+};
+
+void *thread__add_signal_stack(void)
+{
+	stack_t stack = { .ss_size = SIGNAL_STACK_SIZE };
+
+	stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	if (stack.ss_sp == MAP_FAILED)
+		return NULL;
+	sigaltstack(&stack, NULL);
+	return stack.ss_sp;
+}
+
+static void *enter(void *argument)
+{
+	struct start start = *(struct start *)argument;
+	void *signal_stack = thread__add_signal_stack();
+
+	free(argument);
+	prctl(PR_SET_NAME, start.name);
+	start.run(start.argument);
+	if (signal_stack) {
+		sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+		munmap(signal_stack, SIGNAL_STACK_SIZE);
+	}
+	return NULL;
+}
+
+int thread__start(pthread_t *thread, const char *name, void (*run)(void *), void *argument)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
+	struct start *start = malloc(sizeof(*start));
+	sigset_t blocked, previous;
+	pthread_attr_t attributes;
+	int err;
+
+	if (!start)
+		return -ENOMEM;
+	*start = (struct start){ name, run, argument };
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+	err = pthread_create(thread, &attributes, enter, start);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	pthread_attr_destroy(&attributes);
+	if (err)
+		free(start);
+	return -err;
+}
+
+bool thread__wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline)
+{
+	struct timespec until = clock__timespec(deadline);
+
+	return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until) == 0;
+}
+
+bool thread__join(pthread_t thread, uint64_t deadline)
+{
+	struct timespec until = clock__timespec(deadline);
+
+	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0;
+}

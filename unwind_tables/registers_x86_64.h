@@ -1,0 +1,16 @@
+/* What the step needs to know of x86-64. */
+#pragma once
+
+#include "unwind_tables/format.h"
+
+#define UNWIND_FP 6
+#define UNWIND_SP 7
+#define UNWIND_GENERAL_REGISTERS 16
+#define UNWIND_ARCH_SLOTS UNWIND_X86_64_SLOTS
+#define UNWIND_SLOT_REGISTER(slot) UNWIND_X86_64_SLOT_REGISTER(slot)
+
+/* sp points to a ucontext, which has r8-r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp and rip. */
+#define UNWIND_SIGNAL_REGISTER(number) (40 + 8 * (0x76543210fa89becdULL >> 4 * (number)&15))
+#define UNWIND_SIGNAL_PC (40 + 8 * 16)
+
+#define UNWIND_CODE_ADDRESS(address) (address)

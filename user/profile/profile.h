@@ -1,0 +1,138 @@
+/*
+ * Symbolized samples, added up: what every format and backend is written from.
+ *
+ * Each table keeps one copy of each entry and numbers them from 0. The adding functions return
+ * that number, or -ENOMEM. String 0 is "", and mapping 0 and label set 0 are all zeros.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/hashmap.h"
+#include "base/pool.h"
+#include "base/vector.h"
+#include "kernel/records.h"
+
+/* Bits of --split-by. */
+enum split_by {
+	SPLIT_BY_POD = 1,
+	SPLIT_BY_CONTAINER = 2,
+	SPLIT_BY_PID = 4,
+	SPLIT_BY_THREAD = 8,
+};
+
+enum frame_kind {
+	FRAME_KIND_NATIVE,
+	FRAME_KIND_KERNEL,
+	FRAME_KIND_JIT,
+};
+
+struct profile_mapping {
+	uint32_t path, build_id; /* strings; the build id is in hex */
+	uint64_t start, limit;   /* the code's addresses in the ELF file */
+	uint64_t file_offset;    /* of `start` */
+};
+
+struct profile_function {
+	uint32_t name, system_name, file; /* strings: demangled, raw, and the source file */
+	uint32_t start_line;
+};
+
+struct profile_line {
+	uint32_t function;
+	uint32_t line; /* 0 if unknown */
+};
+
+/* There is always a line: a frame without a name has a function such as "libz.so+0x1234". */
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t runtime; /* a string: for JIT code its runtime, such as "julia", if known */
+	uint16_t kind;    /* enum frame_kind */
+	uint16_t named;
+	uint32_t line_count;
+	struct profile_line lines[]; /* the innermost inlined function first, the real one last */
+};
+
+/* Strings, but for pid and tid; 0 where there is none. */
+struct profile_labels {
+	uint32_t pid, tid;
+	uint32_t process, thread;
+	uint32_t service; /* the workload's name, else the unit, else the program */
+	uint32_t unit, container_id, container, pod, namespace;
+};
+
+struct profile_sample {
+	uint32_t stack;
+	uint32_t labels;
+	uint8_t event;      /* enum event */
+	uint8_t reason;     /* enum reason; each format adds the [truncated: ...] frame itself */
+	uint8_t wait_state; /* enum wait_state */
+	uint64_t count;     /* samples, waits or objects */
+	uint64_t value;     /* nanoseconds for cpu and offcpu, bytes for alloc and inuse */
+};
+
+struct profile {
+	uint64_t start_time; /* Unix time, in nanoseconds */
+	uint64_t duration;
+	unsigned events;              /* a bit for each enum event that was collected */
+	uint64_t period[EVENT_COUNT]; /* the value between two samples; 0 for offcpu */
+	struct pool strings, mappings, functions, locations, stacks, labels;
+	VECTOR(struct profile_sample) samples;
+	struct hashmap sample_index;
+};
+
+int profile__new(struct profile **out);
+void profile__free(struct profile *profile);
+size_t profile__bytes(const struct profile *profile);
+
+/* NULL is "". What is not UTF-8 is replaced. */
+int profile__add_string(struct profile *profile, const char *string);
+int profile__add_mapping(struct profile *profile, const struct profile_mapping *mapping);
+int profile__add_function(struct profile *profile, const struct profile_function *function);
+int profile__add_location(struct profile *profile, const struct profile_location *location);
+int profile__add_labels(struct profile *profile, const struct profile_labels *labels);
+
+/* Locations, innermost first: the kernel's and then the user's. There may be none. */
+int profile__add_stack(struct profile *profile, const uint32_t *locations, size_t depth);
+
+/* Adds its count and value to the sample that is otherwise the same. Returns 0 or -ENOMEM. */
+int profile__add_sample(struct profile *profile, const struct profile_sample *sample);
+
+static inline const char *profile__string(const struct profile *profile, uint32_t id)
+{
+	return pool__get(&profile->strings, id);
+}
+
+static inline const struct profile_mapping *profile__mapping(const struct profile *profile,
+							     uint32_t id)
+{
+	return pool__get(&profile->mappings, id);
+}
+
+static inline const struct profile_function *profile__function(const struct profile *profile,
+							       uint32_t id)
+{
+	return pool__get(&profile->functions, id);
+}
+
+static inline const struct profile_location *profile__location(const struct profile *profile,
+							       uint32_t id)
+{
+	return pool__get(&profile->locations, id);
+}
+
+static inline const struct profile_labels *profile__labels(const struct profile *profile,
+							   uint32_t id)
+{
+	return pool__get(&profile->labels, id);
+}
+
+static inline const uint32_t *profile__stack(const struct profile *profile, uint32_t id,
+					     size_t *depth)
+{
+	*depth = pool__size(&profile->stacks, id) / sizeof(uint32_t);
+	return pool__get(&profile->stacks, id);
+}
