@@ -1,0 +1,75 @@
+"""Debian's packages, unpacked into a cache and never installed on the host."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .errors import run_tool
+
+SUITE = "bookworm"
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def cache_dir() -> Path:
+    default = "/var/cache" if os.geteuid() == 0 else Path.home() / ".cache"
+    return Path(os.environ.get("EBPFPROF_DEV_CACHE", Path(default, "ebpfprof-dev")))
+
+
+def cached(name: str, recipe: Sequence[str], make: Callable[[Path], None]) -> Path:
+    """A folder that `make` fills once for each recipe, however many callers race."""
+    digest = hashlib.sha256("\0".join(recipe).encode()).hexdigest()[:10]
+    folder = cache_dir() / "guests" / f"{name}-{digest}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with Path(f"{folder}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            print(f"guest: preparing {folder}", file=sys.stderr)
+            partial = Path(f"{folder}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            make(partial)
+            partial.rename(folder)
+    return folder
+
+
+def unpack(name: str, architecture: str, packages: Sequence[str]) -> Path:
+    """The files of the packages and of all that they depend on. No package's script is run."""
+
+    def make(root: Path) -> None:
+        run_tool(
+            "mmdebstrap",
+            "--variant=extract",
+            "--mode=chrootless",
+            f"--architectures={architecture}",
+            f"--include={','.join(packages)}",
+            "--aptopt=Acquire::Retries 3",
+            SUITE,
+            root,
+        )
+        _confine_links(root)
+
+    return cached(name, [SUITE, architecture, *packages], make)
+
+
+def _confine_links(root: Path) -> None:
+    """An absolute link would lead to the host's file of that name."""
+    for link in root.rglob("*"):
+        if link.is_symlink() and link.readlink().is_absolute():
+            target = root / link.readlink().relative_to("/")
+            link.unlink()
+            link.symlink_to(os.path.relpath(target, link.parent))
+
+
+def package_list(name: str) -> list[str]:
+    lines = (CHECKOUT / "tools/packages" / f"{name}.txt").read_text().splitlines()
+    return [word for line in lines for word in line.partition("#")[0].split()]
+
+
+def sysroot(architecture: str) -> Path:
+    """The headers and libraries that ebpfprof needs, for another architecture."""
+    packages = [*package_list("libraries"), "libstdc++6"]
+    return unpack(f"sysroot-{architecture}", architecture, packages)
