@@ -84,6 +84,12 @@ enum {
 #define UNWIND_CFA_SHIFT_MASK 3 /* the index is shifted left by this much */
 #define UNWIND_CFA_INDEXED 4
 #define UNWIND_CFA_LOADED 8
+/* Go's asmcgocall: the base is the goroutine's sp, found through what it saved at sp. */
+#define UNWIND_CFA_GOROUTINE 16
+/* The return address was planted by a signal handler, and is the next instruction to run. */
+#define UNWIND_CALLER_INTERRUPTED 32
+/* Around clone's system call: the frame is a root if register 0 is zero, as in the child. */
+#define UNWIND_ROOT_IN_CHILD 64
 
 /*
  * CFA = cfa_register + cfa_offset [+ (index_register << shift)], and if UNWIND_CFA_LOADED, the

@@ -14,6 +14,10 @@
 #define UNWIND_SIGNAL_REGISTER(number) (312 + 8 * (number))
 #define UNWIND_SIGNAL_PC (312 + 8 * 32)
 
+/* Where Go's asmcgocall keeps the goroutine and its depth, from sp. */
+#define UNWIND_GOROUTINE_AT 0
+#define UNWIND_GOROUTINE_DEPTH_AT 8
+
 /* Pointer authentication signs a return address in the bits above the address space. */
 #ifndef UNWIND_ADDRESS_MASK
 #define UNWIND_ADDRESS_MASK ((1ULL << 48) - 1)

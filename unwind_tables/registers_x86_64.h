@@ -13,4 +13,8 @@
 #define UNWIND_SIGNAL_REGISTER(number) (40 + 8 * (0x76543210fa89becdULL >> 4 * (number)&15))
 #define UNWIND_SIGNAL_PC (40 + 8 * 16)
 
+/* Where Go's asmcgocall keeps the goroutine and its depth, from sp. */
+#define UNWIND_GOROUTINE_AT 8
+#define UNWIND_GOROUTINE_DEPTH_AT 0
+
 #define UNWIND_CODE_ADDRESS(address) (address)

@@ -36,6 +36,7 @@ enum unwind_result {
 	UNWIND_UNREADABLE,       /* the stack could not be read */
 	UNWIND_UNKNOWN_REGISTER, /* shortcuts forget registers that full rules would keep */
 	UNWIND_NO_PROGRESS,
+	UNWIND_AT_ROOT,
 };
 
 #define UNWIND_BIT(number) (1U << (number))
@@ -157,6 +158,20 @@ struct unwind_caller {
 	__u64 value[16];
 };
 
+/* A callback from C may have moved the goroutine's stack, so Go counts from its top. */
+UNWIND_INLINE bool unwind_stack__goroutine_sp(struct unwind_stack *stack, __u64 sp, __u64 *out)
+{
+	__u64 goroutine, depth, top;
+
+	if (!unwind_stack__read(stack, sp + UNWIND_GOROUTINE_AT, &goroutine) ||
+	    !unwind_stack__read(stack, sp + UNWIND_GOROUTINE_DEPTH_AT, &depth))
+		return false;
+	if (goroutine && !unwind_stack__read(stack, goroutine + 8, &top))
+		return false;
+	*out = goroutine ? top - depth : depth;
+	return true;
+}
+
 UNWIND_INLINE enum unwind_result unwind_caller__find_cfa(struct unwind_caller *caller,
 							 const struct unwind_frame *frame,
 							 struct unwind_stack *stack,
@@ -169,6 +184,9 @@ UNWIND_INLINE enum unwind_result unwind_caller__find_cfa(struct unwind_caller *c
 		result = unwind_frame__register(frame, stack, rule->index_register, &index);
 	if (result != UNWIND_STEPPED)
 		return result;
+	if ((rule->cfa_mode & UNWIND_CFA_GOROUTINE) &&
+	    !unwind_stack__goroutine_sp(stack, cfa, &cfa))
+		return UNWIND_UNREADABLE;
 	cfa += (__s64)rule->cfa_offset + (index << (rule->cfa_mode & UNWIND_CFA_SHIFT_MASK));
 	if ((rule->cfa_mode & UNWIND_CFA_LOADED) && !unwind_stack__read(stack, cfa, &cfa))
 		return UNWIND_UNREADABLE;
@@ -242,13 +260,20 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_rule(struct unwind_frame *fr
 							 const struct unwind_rule *rule,
 							 struct unwind_caller *caller)
 {
-	enum unwind_result result = unwind_caller__find_cfa(caller, frame, stack, rule);
+	enum unwind_result result;
+	__u64 returned;
 
+	if ((rule->cfa_mode & UNWIND_ROOT_IN_CHILD) &&
+	    unwind_frame__register(frame, stack, 0, &returned) == UNWIND_STEPPED && !returned)
+		return UNWIND_AT_ROOT;
+	result = unwind_caller__find_cfa(caller, frame, stack, rule);
 	for (__u32 slot = 0; slot < UNWIND_SLOT_FP && result == UNWIND_STEPPED; slot++)
 		result = UNWIND_FIND_SLOT(caller, frame, stack, rule->saved[slot], slot);
 	if (result != UNWIND_STEPPED)
 		return result;
 	for (__u32 slot = UNWIND_SLOT_FP; slot < UNWIND_ARCH_SLOTS; slot++)
 		UNWIND_FIND_SLOT(caller, frame, stack, rule->saved[slot], slot);
-	return unwind_caller__enter(caller, frame, rule);
+	result = unwind_caller__enter(caller, frame, rule);
+	frame->interrupted = rule->cfa_mode & UNWIND_CALLER_INTERRUPTED;
+	return result;
 }
