@@ -16,6 +16,7 @@ enum {
 };
 
 struct command;
+struct jit_environment;
 
 struct command_config {
 	char *const *argv;
@@ -34,6 +35,9 @@ int command__start(const struct command_config *config, struct command **out);
 void command__free(struct command *command);
 
 pid_t command__pid(const struct command *command);
+
+/* NULL without config.jit_environment. It lasts until command__free(). */
+const struct jit_environment *command__jit_environment(const struct command *command);
 
 /* Readable once the command has ended. It stays ours. */
 int command__pidfd(const struct command *command);

@@ -28,3 +28,9 @@ int root__open(struct root *root, const char *path);
 
 /* The same for a directory, to be read with fdopendir(). */
 int root__open_directory(struct root *root, const char *path);
+
+/*
+ * Returns an O_PATH descriptor of whatever is there, for fstat() or as the directory of an *at()
+ * call. `flags` may hold O_NOFOLLOW and O_DIRECTORY.
+ */
+int root__resolve(struct root *root, const char *path, int flags);
