@@ -1,0 +1,173 @@
+// The profile's call trees and the sums over them. Stacks may be 16,000 deep, so nothing recurses.
+
+// One event's tree in preorder: node 0 is the root, and node i's subtree ends before end[i].
+class CallTree {
+  constructor(event, functionCount) {
+    const count = event.nodes.length / 3 + 1;
+    this.event = event;
+    this.functionCount = functionCount;
+    this.parent = new Int32Array(count).fill(-1);
+    this.fn = new Int32Array(count).fill(-1);
+    this.inlined = new Uint8Array(count);
+    this.end = new Int32Array(count);
+    this.self = new Float64Array(count);
+    const path = [0];
+    for (let node = 1, at = 0; node < count; node++, at += 3) {
+      const depth = event.nodes[at];
+      path[depth] = node;
+      this.parent[node] = path[depth - 1];
+      this.fn[node] = event.nodes[at + 1] >> 1;
+      this.inlined[node] = event.nodes[at + 1] & 1;
+      this.self[node] = event.nodes[at + 2];
+    }
+    this.total = this.self.slice();
+    for (let node = count - 1; node >= 0; node--) {
+      this.end[node] ||= node + 1;
+      if (node > 0) {
+        this.total[this.parent[node]] += this.total[node];
+        this.end[this.parent[node]] ||= this.end[node];
+      }
+    }
+    event.nodes = null;
+  }
+
+  // Self and total of each function below a node. Recursion counts once. A pseudo-frame at the
+  // leaf, such as a thread's state, leaves its cost to the function above it.
+  functionCosts(top, functions) {
+    const self = new Float64Array(this.functionCount);
+    const total = new Float64Array(this.functionCount);
+    const coveredUntil = new Int32Array(this.functionCount);
+    for (let node = Math.max(top, 1); node < this.end[top]; node++) {
+      const fn = this.fn[node];
+      self[this.fn[this.owner(node, functions)]] += this.self[node];
+      if (node >= coveredUntil[fn]) {
+        total[fn] += this.total[node];
+        coveredUntil[fn] = this.end[node];
+      }
+    }
+    return { self, total };
+  }
+
+  owner(node, functions) {
+    return functions[this.fn[node]].kind === "state" ? this.parent[node] : node;
+  }
+
+  // The cost of the stacks below a node that hold any matching function.
+  matchedCost(top, matches) {
+    let sum = 0;
+    for (let node = Math.max(top, 1); node < this.end[top]; ) {
+      if (matches[this.fn[node]]) {
+        sum += this.total[node];
+        node = this.end[node];
+      } else {
+        node++;
+      }
+    }
+    return sum;
+  }
+
+  // Who calls a function and whom it calls, as maps from function to cost.
+  neighbours(fn) {
+    const callers = new Map();
+    const callees = new Map();
+    const add = (edges, other, node) => {
+      const edge = edges.get(other) ?? { cost: 0, coveredUntil: 0 };
+      if (node >= edge.coveredUntil) {
+        edges.set(other, { cost: edge.cost + this.total[node], coveredUntil: this.end[node] });
+      }
+    };
+    for (let node = 1; node < this.fn.length; node++) {
+      const caller = this.fn[this.parent[node]];
+      if (this.fn[node] === fn && caller >= 0) add(callers, caller, node);
+      if (caller === fn) add(callees, this.fn[node], node);
+    }
+    return { callers, callees };
+  }
+
+  lines(fn) {
+    const flat = this.event.lines;
+    const lines = [];
+    for (let at = 0; at < flat.length; at += 5) {
+      if (flat[at] === fn) {
+        lines.push({ file: flat[at + 1], line: flat[at + 2], self: flat[at + 3], total: flat[at + 4] });
+      }
+    }
+    return lines;
+  }
+}
+
+// A box of the flame graph. Boxes are made only once they are wide enough to be seen.
+function makeBox(parent, fn, start, total) {
+  const depth = parent ? parent.depth + 1 : 0;
+  return { parent, depth, fn, start, total, self: 0, inlined: 0, node: 0, low: 0, high: 0, children: null };
+}
+
+class TopDownView {
+  constructor(tree) {
+    this.tree = tree;
+    this.root = makeBox(null, -1, 0, tree.total[0]);
+  }
+
+  children(box) {
+    if (box.children) return box.children;
+    const { tree } = this;
+    let start = box.start;
+    box.children = [];
+    for (let node = box.node + 1; node < tree.end[box.node]; node = tree.end[node]) {
+      const child = makeBox(box, tree.fn[node], start, tree.total[node]);
+      child.node = node;
+      child.self = tree.self[node];
+      child.inlined = tree.inlined[node];
+      box.children.push(child);
+      start += child.total;
+    }
+    return box.children;
+  }
+}
+
+// Built whole, an inverted tree is as large as all stacks laid end to end. So each stack has a
+// cursor that climbs the call tree, and a box is a range of stacks, sorted when it is first opened.
+class InvertedView {
+  constructor(tree) {
+    const leaves = [];
+    tree.self.forEach((self, node) => self > 0 && leaves.push(node));
+    this.tree = tree;
+    this.stacks = Int32Array.from(leaves);
+    this.cursor = new Int32Array(tree.self.length);
+    for (const leaf of leaves) this.cursor[leaf] = leaf;
+    this.root = makeBox(null, -1, 0, tree.total[0]);
+    this.root.high = leaves.length;
+  }
+
+  children(box) {
+    if (box.children) return box.children;
+    const { tree, cursor } = this;
+    const stacks = this.stacks.subarray(box.low, box.high);
+    const next = (leaf) => tree.fn[cursor[leaf]];
+    if (stacks.some((leaf) => next(leaf) !== next(stacks[0]))) stacks.sort((a, b) => next(a) - next(b));
+
+    const children = [];
+    let child = null;
+    for (let i = 0; i < stacks.length; i++) {
+      const leaf = stacks[i];
+      const node = cursor[leaf];
+      if (node === 0) continue;
+      if (child?.fn !== tree.fn[node]) {
+        child = makeBox(box, tree.fn[node], 0, 0);
+        child.low = box.low + i;
+        child.inlined = tree.inlined[node];
+        children.push(child);
+      }
+      child.high = box.low + i + 1;
+      child.total += tree.self[leaf];
+      cursor[leaf] = tree.parent[node];
+    }
+    children.sort((a, b) => b.total - a.total);
+    let start = box.start;
+    for (const each of children) {
+      each.start = start;
+      start += each.total;
+    }
+    return (box.children = children);
+  }
+}
