@@ -1,6 +1,5 @@
 /* The files that a run writes: checked before it starts, then written whole or not at all. */
-#ifndef USER_EXPORT_OUTPUTS_H
-#define USER_EXPORT_OUTPUTS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,19 +7,11 @@
 
 struct profile;
 
-/* Which labels keep stacks apart in folded text and flame graphs, besides the process's name. */
-struct split_by {
-	bool pod;
-	bool container;
-	bool pid;
-	bool thread;
-};
-
 struct outputs_config {
 	const char *const *paths; /* --output, as given; copied */
 	size_t path_count;
-	unsigned int events; /* bit N is set when the run records profile event N */
-	struct split_by split_by;
+	unsigned int events;   /* a bit for each enum event that the run collects */
+	unsigned int split_by; /* enum split_by */
 	/* Under sudo: the person who will own the files. */
 	bool has_owner;
 	uid_t owner_uid;
@@ -51,5 +42,3 @@ int outputs__rescue(struct outputs *outputs, const struct profile *profile);
 
 /* The Nth file that the last write produced, or NULL past the last. Stdout is not among them. */
 const char *outputs__written(const struct outputs *outputs, size_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* Publishes base/metric.h's registry, and adds to it what the profiler itself costs. */
-#ifndef USER_METRICS_METRICS_H
-#define USER_METRICS_METRICS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -28,5 +27,3 @@ void metrics__heartbeat(struct metrics *metrics);
  * blocking. Call it each interval and at the end, before the log line and --stats.
  */
 void metrics__publish(struct metrics *metrics);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a run tells its user about itself. All figures but the profile's come from base/metric.h. */
-#ifndef USER_REPORT_REPORT_H
-#define USER_REPORT_REPORT_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -42,5 +41,3 @@ int stats_file__open(const char *path, const struct outputs_config *config,
 		     struct stats_file **out);
 int stats_file__write(struct stats_file *file);
 void stats_file__close(struct stats_file *file);
-
-#endif

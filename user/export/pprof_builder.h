@@ -1,0 +1,50 @@
+/* Encodes chosen samples of a profile as one pprof message, which holds only what they use. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct profile;
+
+struct pprof_type {
+	const char *name, *unit;
+};
+
+struct pprof_header {
+	const struct pprof_type *sample_types;
+	size_t sample_type_count;
+	struct pprof_type period_type;
+	uint64_t period;
+	const char *default_sample_type; /* may be NULL */
+};
+
+struct pprof_label {
+	const char *key;
+	const char *text; /* NULL: it is the number. A label with empty text is left out. */
+	uint64_t number;
+};
+
+struct pprof_sample {
+	const uint32_t *locations; /* the profile's, innermost first */
+	size_t depth;
+	const char *truncated;  /* NULL, or the REASON of an outermost [truncated: REASON] frame */
+	const uint64_t *values; /* one for each sample type */
+	const struct pprof_label *labels;
+	size_t label_count;
+};
+
+struct pprof_builder;
+
+/* The profile must outlive the builder; all else is copied. These return 0 or -ENOMEM. */
+int pprof_builder__new(const struct profile *profile, const struct pprof_header *header,
+		       struct pprof_builder **out);
+void pprof_builder__free(struct pprof_builder *builder);
+
+/* A sample with no frame at all gets one named "[no stack]", since viewers would drop it. */
+int pprof_builder__add(struct pprof_builder *builder, const struct pprof_sample *sample);
+
+/* The size of the message so far, to within 64 bytes. */
+size_t pprof_builder__size(const struct pprof_builder *builder);
+
+/* Gives the message, not compressed, which the caller frees. Only freeing may follow. */
+int pprof_builder__finish(struct pprof_builder *builder, uint8_t **bytes, size_t *size);
