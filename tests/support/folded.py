@@ -1,0 +1,92 @@
+"""Folded text, parsed."""
+
+import re
+from dataclasses import dataclass
+
+MARK = re.compile(r"\[truncated: (.*)\]")
+THREAD = re.compile(r".* \(\d+\)")
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One line. Frames run from the outermost to the innermost, and keep their suffixes."""
+
+    # Every field of the line, for tests that split by pod or container.
+    fields: tuple
+    value: int
+
+    @property
+    def process(self):
+        return self.fields[0]
+
+    @property
+    def thread(self):
+        """`name (tid)` when split by thread, else None."""
+        return next(filter(THREAD.fullmatch, self.fields[1:2]), None)
+
+    @property
+    def truncated(self):
+        """The reason, or None for a complete stack."""
+        return next((mark[1] for mark in map(MARK.fullmatch, self.fields[:5]) if mark), None)
+
+    @property
+    def frames(self):
+        """Without the process, the thread and the mark."""
+        return self.fields[1 + bool(self.thread) + bool(self.truncated) :]
+
+    @property
+    def user(self):
+        return tuple(frame for frame in self.frames if not _is_kernel(frame))
+
+    @property
+    def kernel(self):
+        return tuple(filter(_is_kernel, self.frames))
+
+    def below(self, name):
+        """The user frames from the outermost `name` inwards; empty if there is none."""
+        user = self.user
+        return user[user.index(name) :] if name in user else ()
+
+    def __repr__(self):
+        fields = self.fields
+        if len(fields) > 40:
+            fields = (*fields[:20], f"({len(fields) - 40} more)", *fields[-20:])
+        return f"{';'.join(fields)} {self.value}"
+
+
+def _is_kernel(frame):
+    return frame.endswith("_[k]") or frame == "[kernel]"
+
+
+class Stacks(list):
+    """Totals and shares weigh each stack by its value."""
+
+    @property
+    def total(self):
+        return sum(stack.value for stack in self)
+
+    def where(self, predicate):
+        return Stacks(filter(predicate, self))
+
+    def of(self, process):
+        return self.where(lambda stack: stack.process == process)
+
+    def containing(self, frame):
+        return self.where(lambda stack: frame in stack.fields)
+
+    def share(self, predicate):
+        assert self.total, "there are no samples"
+        return self.where(predicate).total / self.total
+
+    @property
+    def complete_share(self):
+        return self.share(lambda stack: not stack.truncated)
+
+    def __repr__(self):
+        heaviest = sorted(self, key=lambda stack: -stack.value)[:15]
+        return "\n".join([f"{len(self)} stacks, {self.total} in all:", *map(repr, heaviest)])
+
+
+def parse_folded(text):
+    lines = (line.rpartition(" ") for line in text.split("\n") if line)
+    return Stacks(Stack(tuple(fields.split(";")), int(value)) for fields, _, value in lines)

@@ -1,0 +1,76 @@
+"""Runs ebpfprof and reads what it wrote."""
+
+import json
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .folded import Stacks, parse_folded
+from .paths import EBPFPROF
+from .processes import TIMEOUT, Process
+
+LIVE = "ebpfprof: profiling"
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    stats: dict = field(default_factory=dict)
+    # Each event's stacks, by its name.
+    events: dict = field(default_factory=dict)
+
+    @property
+    def stacks(self) -> Stacks:
+        """Those of the only event."""
+        (stacks,) = self.events.values()
+        return stacks
+
+
+class Profiler(Process):
+    """ebpfprof in the background, with a folded output and --stats added to its arguments.
+
+    It returns once sampling is live. `prefix` is a command to run it under, such as setpriv.
+    """
+
+    def __init__(self, *arguments, prefix=(), program=EBPFPROF, **options):
+        self._scratch = tempfile.TemporaryDirectory(prefix="ebpfprof-test-")
+        self._folder = Path(self._scratch.name)
+        # The prefix may change the user.
+        self._folder.chmod(0o777)
+        outputs = ["-o", self._folder / "{event}.folded", "--stats", self._folder / "stats.json"]
+        super().__init__(*prefix, program, *outputs, *arguments, **options)
+        self.wait_for(LIVE)
+
+    def finish(self, status=0, timeout=TIMEOUT):
+        """Waits for it to end by itself, with that exit status unless `status` is None."""
+        run = Run(self.wait(timeout), self.stdout, self.stderr)
+        assert status in (None, run.status), f"exit status {run.status}:\n{run.stderr}"
+        run.stats = json.loads((self._folder / "stats.json").read_text())
+        for file in self._folder.glob("*.folded"):
+            run.events[file.stem] = parse_folded(file.read_text(errors="surrogateescape"))
+        return run
+
+    def stop(self, number=signal.SIGINT, status=0):
+        self.signal(number)
+        return self.finish(status)
+
+    def kill(self):
+        super().kill()
+        self._scratch.cleanup()
+
+
+def profile(*arguments, status=0, timeout=TIMEOUT, **options):
+    """One whole run, such as profile("-F", 499, "--", program) or profile("-d", 1, "-p", pid)."""
+    with Profiler(*arguments, **({"stdin": subprocess.DEVNULL} | options)) as profiler:
+        return profiler.finish(status, timeout)
+
+
+def ebpfprof(*arguments, prefix=(), program=EBPFPROF, timeout=TIMEOUT, **options):
+    """A run with exactly these arguments, and any exit status: for errors and subcommands."""
+    options = {"stdin": subprocess.DEVNULL} | options
+    with Process(*prefix, program, *arguments, **options) as process:
+        return Run(process.wait(timeout), process.stdout, process.stderr)
