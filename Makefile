@@ -1,16 +1,44 @@
 VERSION := 0.1.0
-BUILD ?= build
-CLANG ?= $(firstword $(shell command -v clang-16 clang))
-BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin" command -v bpftool))
-BPF_ARCH := x86
+PREFIX ?= /usr/local
 
-CFLAGS ?= -O2 -g
+HOST_ARCH := $(if $(filter aarch64,$(shell uname -m)),arm64,amd64)
+ARCH ?= $(HOST_ARCH)
+override ARCH := $(patsubst x86_64,amd64,$(patsubst aarch64,arm64,$(ARCH)))
+TRIPLET.amd64 := x86_64-linux-gnu
+TRIPLET.arm64 := aarch64-linux-gnu
+BPF_ARCH.amd64 := x86
+BPF_ARCH.arm64 := arm64
+TRIPLET := $(or $(TRIPLET.$(ARCH)),$(error ARCH must be amd64 or arm64))
+
+ifeq ($(ARCH),$(HOST_ARCH))
+BUILD ?= build
+else
+BUILD ?= build/$(ARCH)
+CC := $(TRIPLET)-gcc
+AR := $(TRIPLET)-ar
+ifndef SYSROOT
+SYSROOT := $(or $(shell tools/sysroot $(ARCH)),$(error no libraries for $(ARCH)))
+endif
+SYSROOT_LIBRARIES := $(SYSROOT)/usr/lib/$(TRIPLET):$(SYSROOT)/lib/$(TRIPLET)
+CC += --sysroot=$(SYSROOT) -Wl,-rpath-link,$(SYSROOT_LIBRARIES)
+endif
+
+# The first of these programs that exists, or else the last name, for the error message.
+program = $(firstword $(shell for name in $(1); do command -v $$name || :; done) $(lastword $(1)))
+CLANG ?= $(call program,clang-16 clang)
+# Ubuntu's /usr/sbin/bpftool is a wrapper that works only on the kernel it was packaged for.
+BPFTOOL ?= $(call program,/usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool bpftool)
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
 WARNINGS := -Wall -Wextra -Werror
-INCLUDES := -I. -I$(BUILD)/generated -D_GNU_SOURCE -DEBPFPROF_VERSION='"$(VERSION)"'
-COMPILE := -std=gnu11 -pthread -MMD -MP $(WARNINGS) $(INCLUDES)
+INCLUDES := -I. -isystem $(BUILD)/generated -D_GNU_SOURCE -DEBPFPROF_VERSION='"$(VERSION)"'
+COMPILE := -std=gnu11 -pthread $(WARNINGS) $(INCLUDES)
+COMPILE_BPF := -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(WARNINGS) -I. \
+	-D__TARGET_ARCH_$(BPF_ARCH.$(ARCH))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-LDLIBS := -Wl,--as-needed -lbpf -ldw -lelf -liberty -lprotobuf-c -lz -llzma -lzstd -ljansson \
-	-lcap -lZydis -lcurl -lm -pthread
+LDLIBS := -Wl,--as-needed -lbpf -ldw -lelf -liberty -lprotobuf-c -ldeflate -lz -llzma -lzstd \
+	-ljansson -lcap -lZydis -lcurl -lm -pthread
 
 PROTOS := $(wildcard user/*/*.proto)
 PROTO_SOURCES := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)
@@ -19,55 +47,59 @@ GENERATED := $(PROTO_SOURCES) $(SKELETONS)
 SOURCES := $(filter-out user/cli/main.c,$(wildcard base/*.c unwind_tables/*.c user/*/*.c))
 OBJECTS := $(SOURCES:.c=.o) $(PROTOS:.proto=.pb-c.o)
 
-all: $(if $(wildcard user/cli/main.c),$(BUILD)/ebpfprof,$(BUILD)/libebpfprof.a) ## Build the profiler
+# V=1 shows whole commands.
+show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
+
+all: $(if $(wildcard user/cli/main.c),$(BUILD)/ebpfprof,$(BUILD)/libebpfprof.a) ## Build build/ebpfprof; ARCH=arm64 cross-builds build/arm64/ebpfprof
 
 $(BUILD)/ebpfprof: $(BUILD)/objects/user/cli/main.o $(BUILD)/libebpfprof.a
-	$(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(call show,LINK) $(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-# $(1): folder for the objects, $(2): archive, $(3): compiler and flags
+# $(1): folder for the objects, $(2): archive, $(3): compiler and flags.
+# -MD, not -MMD: the generated headers are system headers, so that linters leave them alone.
 define variant
 $(BUILD)/$(1)/%.o: %.c | $(GENERATED)
-	@mkdir -p $$(@D)
-	$(3) $$(COMPILE) -c -o $$@ $$<
+	$$(call show,CC) $(3) $$(COMPILE) -MD -MP -c -o $$@ $$<
 $(BUILD)/$(1)/%.o: $(BUILD)/generated/%.c | $(GENERATED)
-	@mkdir -p $$(@D)
-	$(3) $$(COMPILE) -c -o $$@ $$<
+	$$(call show,CC) $(3) $$(COMPILE) -MD -MP -c -o $$@ $$<
 $(BUILD)/$(2): $(addprefix $(BUILD)/$(1)/,$(OBJECTS))
-	@rm -f $$@
-	@$(AR) rcs $$@ $$^
+	$$(call show,AR) rm -f $$@; $(AR) rcs $$@ $$^
 endef
-$(eval $(call variant,objects,libebpfprof.a,$(CC) $(CFLAGS)))
-$(eval $(call variant,sanitized,libsanitized.a,$(CC) $(SANITIZE)))
-$(eval $(call variant,fuzzed,libfuzzed.a,$(CLANG) $(SANITIZE) -fsanitize=fuzzer-no-link))
+$(eval $(call variant,objects,libebpfprof.a,$$(CC) $$(CPPFLAGS) $$(CFLAGS)))
+$(eval $(call variant,sanitized,libsanitized.a,$$(CC) $$(SANITIZE)))
+$(eval $(call variant,fuzzed,libfuzzed.a,$$(CLANG) $$(SANITIZE) -fsanitize=fuzzer-no-link))
 
 $(BUILD)/tests/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/libsanitized.a
-	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ $(LDLIBS) -lcmocka
+	$(call show,LINK) $(CC) $(SANITIZE) -o $@ $^ $(LDLIBS) -lcmocka
 
 $(BUILD)/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/%.o $(BUILD)/libfuzzed.a
-	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+	$(call show,LINK) $(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
 $(BUILD)/generated/%.pb-c.c: %.proto
-	@mkdir -p $(@D)
-	protoc-c --c_out=$(BUILD)/generated $<
+	$(call show,PROTO) protoc-c --c_out=$(BUILD)/generated $<
 
 $(BUILD)/generated/%.bpf.o: %.bpf.c
-	@mkdir -p $(@D)
-	$(CLANG) -target bpf -mcpu=v3 -O2 -g -std=gnu11 -MMD -MP $(WARNINGS) -I. \
-		-D__TARGET_ARCH_$(BPF_ARCH) -c -o $@ $<
+	$(call show,BPF) $(CLANG) $(COMPILE_BPF) -MMD -MP -c -o $@ $<
 
 # Linking drops the DWARF and keeps the BTF.
 $(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
-	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(notdir $*)_bpf > $@
+	$(call show,SKEL) $(BPFTOOL) gen object $(<:.o=.linked.o) $< && \
+		$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(notdir $*)_bpf > $@
 
 clean: ## Remove what was built
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) compile_commands.json
 
--include $(wildcard mk/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+help: ## List these targets
+	@sed -nE 's/^([a-z][a-z0-9_.-]*):.*## (.*)/\1\t\2/p' Makefile mk/*.mk | expand -t 24
 
-.PHONY: all clean
+# For the targets that people run with sudo, on a machine that may have nothing installed yet:
+# another make, which finds the new tools, and whose files go to the checkout's owner.
+MAKE_FOR_OWNER = tools/for-owner $(BUILD) $(MAKE) --no-print-directory \
+	$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+include $(wildcard mk/*.mk)
+-include $(shell find $(addprefix $(BUILD)/,objects sanitized fuzzed generated) -name '*.d' 2>/dev/null)
+
+.PHONY: all clean help
 .SECONDARY:
 .DELETE_ON_ERROR:

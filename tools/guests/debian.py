@@ -66,7 +66,7 @@ def _confine_links(root: Path) -> None:
 
 def package_list(name: str) -> list[str]:
     lines = (CHECKOUT / "tools/packages" / f"{name}.txt").read_text().splitlines()
-    return [word for line in lines for word in line.partition("#")[0].split()]
+    return [word for line in lines for word in line.partition("#")[0].split()[:1]]
 
 
 def sysroot(architecture: str) -> Path:
