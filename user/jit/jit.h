@@ -15,10 +15,12 @@
 
 struct jit;
 struct jit_environment;
+struct processes;
 
 struct jit_config {
+	struct processes *processes;
 	size_t memory_limit; /* for all processes' names and lines together; 0 means 256 MiB */
-	/* Optional, and borrowed: the files that its switches caused are removed by jit__free(). */
+	/* Optional, and borrowed: the files that its switches cause are removed once read. */
 	const struct jit_environment *environment;
 };
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/macros.h"
 
 /* Glue code keeps a note, or a call through it would read as recursion. */
 static const struct kind {
@@ -35,7 +35,7 @@ static const struct escape {
 	{ "SUB.", '-' },  { "DOT.", '.' }, { "DIV.", '/' }, { "COL.", ':' },  { "LT.", '<' },
 	{ "EQ.", '=' },   { "GT.", '>' },  { "QQ.", '?' },  { "AT.", '@' },   { "LBR.", '[' },
 	{ "RDV.", '\\' }, { "RBR.", ']' }, { "POW.", '^' }, { "TIC.", '`' },  { "LCR.", '{' },
-	{ "OR.", '|' },   { "RCR.", '}' }, { "TLD.", '~' }, { "DEL.", 0x7f },
+	{ "OR.", '|' },   { "RCR.", '}' }, { "TLD.", '~' }, { "SP.", ' ' },
 };
 
 static const char *skip_digits_back(const char *begin, const char *end)
@@ -48,21 +48,21 @@ static const char *skip_digits_back(const char *begin, const char *end)
 /* Returns where "_123" begins, or NULL. Copies of a function add to it: "_123.1", "_123u45". */
 static const char *find_counter(const char *name)
 {
-	for (const char *mark = name + strlen(name); mark > name + 1;) {
+	const char *mark = strstr(name, ".autoinit_trampoline");
+
+	for (mark = mark ? mark : name + strlen(name);;) {
 		const char *digits = skip_digits_back(name, mark);
 
 		if (digits == mark || digits <= name + 1)
 			return NULL;
-		if (digits[-1] == '_' && digits - name > 7 && !memcmp(digits - 7, ".clone", 6))
-			mark = digits - 7;
-		else if (digits[-1] == '_')
-			return digits - 1;
-		else if (digits[-1] == '.' || digits[-1] == 'u')
-			mark = digits - 1;
-		else
+		mark = digits - 1;
+		if (*mark == '_' && mark - name > 6 && !memcmp(mark - 6, ".clone", 6))
+			mark -= 6;
+		else if (*mark == '_')
+			return mark;
+		else if (*mark != '.' && *mark != 'u')
 			return NULL;
 	}
-	return NULL;
 }
 
 static bool is_upper_hex(char c)
@@ -73,7 +73,7 @@ static bool is_upper_hex(char c)
 /* Decodes one character, and returns how many bytes stood for it. */
 static size_t unescape(const char *text, size_t length, char *out)
 {
-	for (size_t i = 0; i < COUNT(escapes); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(escapes); i++) {
 		size_t size = strlen(escapes[i].code);
 
 		if (size <= length && !memcmp(text, escapes[i].code, size)) {
@@ -97,7 +97,7 @@ bool julia_name__clean(const char *symbol, char *out, size_t size)
 {
 	if (symbol[0] != 'j' || !size)
 		return false;
-	for (size_t i = 0; i < COUNT(kinds); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		size_t used = 0, prefix = strlen(kinds[i].prefix);
 		const char *name, *end;
 
