@@ -1,10 +1,12 @@
 """The kernels that can be booted, and what each needs before it can mount its disk."""
 
 import lzma
+import os
 import platform
 import shutil
 import struct
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +23,7 @@ MODULES = (
 
 
 @dataclass(frozen=True)
-class Kernel:
+class PackagedKernel:
     architecture: str
     package: str
     # Matches the file in /boot, among those of the other packages.
@@ -32,23 +34,58 @@ class Kernel:
         return debian.cached(self.package, [MODULES, INIT.read_text()], self._prepare)
 
     def _prepare(self, folder: Path) -> None:
-        packages = [k.package for k in KERNELS.values() if k.architecture == self.architecture]
-        root = debian.unpack(
-            f"kernels-{self.architecture}", self.architecture, ["busybox-static", *packages]
-        )
+        root = _unpack_kernels(self.architecture)
         (image,) = root.glob(f"boot/vmlinuz-{self.pattern}")
         content = image.read_bytes()
-        (folder / "kernel").write_bytes(
-            _vmlinux(content) if content[514:518] == b"HdrS" else content
-        )
-        shutil.copy(root / "bin/busybox", folder)
-        _write_initrd(folder, root / "lib/modules" / image.name.removeprefix("vmlinuz-"))
+        is_bzimage = content[0x202:0x206] == b"HdrS"
+        (folder / "kernel").write_bytes(_vmlinux(content) if is_bzimage else content)
+        modules = root / "lib/modules" / image.name.removeprefix("vmlinuz-")
+        _write_initrd(folder, root / "bin/busybox", modules.rglob("*.ko*"))
 
 
-KERNELS = {
-    "6.1": Kernel("amd64", "linux-image-cloud-amd64", "6.1.*-cloud-amd64"),
-    "6.12": Kernel("amd64", "linux-image-6.12-cloud-amd64", "6.12.*-cloud-amd64"),
+@dataclass(frozen=True)
+class CompiledArm64Kernel:
+    """Debian's source with a configuration that Debian does not ship. It takes minutes, once."""
+
+    package: str
+    config: Path
+    architecture: str = "arm64"
+
+    def boot_files(self) -> Path:
+        recipe = [self.package, self.config.read_text(), INIT.read_text()]
+        return debian.cached(self.config.stem, recipe, self._prepare)
+
+    def _prepare(self, folder: Path) -> None:
+        root = debian.unpack(self.package, HOST_ARCHITECTURE, [self.package])
+        run_tool("tar", "-xf", root / f"usr/src/{self.package}.tar.xz", cwd=folder)
+        source = folder / self.package
+        make = ["make", f"-j{os.cpu_count()}", "ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]
+        # A make that started us must not pass its own variables on.
+        make = ["env", "-u", "MAKEFLAGS", *make]
+        run_tool(*make, f"KCONFIG_ALLCONFIG={self.config}", "allnoconfig", cwd=source)
+        run_tool(*make, "Image", cwd=source)
+        shutil.copy(source / "arch/arm64/boot/Image", folder / "kernel")
+        shutil.rmtree(source)
+        _write_initrd(folder, _unpack_kernels(self.architecture) / "bin/busybox", [])
+
+
+Kernel = PackagedKernel | CompiledArm64Kernel
+
+PACKAGED_KERNELS = {
+    "6.1": PackagedKernel("amd64", "linux-image-cloud-amd64", "6.1.*-cloud-amd64"),
+    "6.12": PackagedKernel("amd64", "linux-image-6.12-cloud-amd64", "6.12.*-cloud-amd64"),
+    "6.1-arm64": PackagedKernel("arm64", "linux-image-cloud-arm64", "6.1.*-cloud-arm64"),
+    "6.12-arm64-16k": PackagedKernel("arm64", "linux-image-6.12-arm64-16k", "6.12.*-arm64-16k"),
 }
+KERNELS: dict[str, Kernel] = {
+    **PACKAGED_KERNELS,
+    "6.12-arm64-64k": CompiledArm64Kernel("linux-source-6.12", INIT.with_name("arm64-64k.config")),
+}
+
+
+def _unpack_kernels(architecture: str) -> Path:
+    packages = [k.package for k in PACKAGED_KERNELS.values() if k.architecture == architecture]
+    return debian.unpack(f"kernels-{architecture}", architecture, ["busybox-static", *packages])
 
 
 def _vmlinux(bzimage: bytes) -> bytes:
@@ -64,12 +101,13 @@ def _vmlinux(bzimage: bytes) -> bytes:
     return elf
 
 
-def _write_initrd(folder: Path, modules: Path) -> None:
+def _write_initrd(folder: Path, busybox: Path, modules: Iterable[Path]) -> None:
     tree = folder / "initrd.d"
     (tree / "modules").mkdir(parents=True)
-    shutil.copy(folder / "busybox", tree)
+    shutil.copy(busybox, folder)
+    shutil.copy(busybox, tree)
     shutil.copy(INIT, tree)
-    files = {file.name.partition(".")[0]: file for file in modules.rglob("*.ko*")}
+    files = {file.name.partition(".")[0]: file for file in modules}
     for order, name in enumerate(MODULES.split()):
         if file := files.get(name):
             content = file.read_bytes()
