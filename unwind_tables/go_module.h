@@ -1,6 +1,5 @@
 /* Finds Go's function table in a file, and the runtime's `moduledata` that describes it. */
-#ifndef UNWIND_TABLES_GO_MODULE_H
-#define UNWIND_TABLES_GO_MODULE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,5 +18,3 @@ uint64_t go_module__find(const struct unwind_image *image, uint64_t header, uint
 
 /* The pointer at `address` as the loader would leave it with no load bias, or 0. */
 uint64_t go_module__pointer(const struct unwind_image *image, uint64_t address);
-
-#endif

@@ -2,8 +2,7 @@
  * The table that Go's runtime keeps about its own functions (Go 1.16 and later). Stripping
  * leaves it, since the garbage collector needs it. Addresses are the file's virtual addresses.
  */
-#ifndef UNWIND_TABLES_GO_PCLNTAB_H
-#define UNWIND_TABLES_GO_PCLNTAB_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -84,5 +83,3 @@ uint32_t go_pclntab__line(const struct go_pclntab *table, const struct go_functi
 /* Finds the innermost call that was inlined at `address`. */
 bool go_pclntab__inlined_call(const struct go_pclntab *table, const struct go_function *function,
 			      uint64_t address, struct go_inlined_call *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Names, files, lines and inlined frames of Go code, from .gopclntab. */
-#ifndef USER_SYMBOLS_GO_SYMBOLS_H
-#define USER_SYMBOLS_GO_SYMBOLS_H
+#pragma once
 
 #include <libelf.h>
 #include <stddef.h>
@@ -29,5 +28,3 @@ void go_symbols__free(struct go_symbols *symbols);
  */
 size_t go_symbols__lookup(const struct go_symbols *symbols, uint64_t address,
 			  struct go_frame *frames, size_t capacity);
-
-#endif

@@ -1,0 +1,28 @@
+/* Rules for the assembly functions of Go that do more to the stack than its table tells. */
+#pragma once
+
+#include "unwind_tables/builder.h"
+#include "unwind_tables/go_pclntab.h"
+#include "unwind_tables/machine_code_frame.h"
+
+enum go_role {
+	GO_PLAIN,
+	GO_ROOT,
+	/* A signal handler makes it look called from the instruction that was interrupted. */
+	GO_INJECTED,
+	GO_SIGNAL_RETURN,
+	/* It may move to the thread's stack and back, or keep the registers of a caller in C. */
+	GO_TRACED,
+	/* It moves to another stack for good, and another thread may resume the one it left. */
+	GO_LEAVES_STACK,
+	/* While C runs, a callback may move the goroutine's stack, leaving frame pointers stale. */
+	GO_CALLS_C,
+};
+
+/* The rule for a frame of `depth` bytes. Go has no callee-saved register but the frame pointer. */
+struct unwind_rule go_assembly__plain_rule(const struct machine *machine, int32_t depth,
+					   bool saved_fp);
+
+/* For the last three roles. Instructions from which the caller cannot be found get no rule. */
+int go_assembly__add_rules(struct unwind_builder *builder, const struct go_pclntab *table,
+			   const struct go_function *function, enum go_role role);

@@ -1,0 +1,37 @@
+/* The code that needs rules, with a mark for each byte that says what has been learnt of it. */
+#pragma once
+
+#include "base/vector.h"
+#include "unwind_tables/image.h"
+
+/* A call goes here, so a function starts. */
+#define MACHINE_MARK_CALLED 0x8000
+/* Its address is taken or exported: a function, a label or data. */
+#define MACHINE_MARK_REFERENCED 0x4000
+/* The byte is part of an instruction that has its rule. */
+#define MACHINE_MARK_CLAIMED 0x2000
+/* An indirect jump, which may be a switch statement's. */
+#define MACHINE_MARK_DISPATCH 0x1000
+/* At a claimed instruction's first byte, a digest of its frame that is never 0. */
+#define MACHINE_MARK_DIGEST 0x0fff
+
+struct machine_region {
+	uint64_t start;
+	uint64_t end;
+	const uint8_t *code;
+	uint16_t *marks;
+};
+
+/* A zeroed one is empty. */
+struct machine_map {
+	VECTOR(struct machine_region) regions;
+};
+
+/* Ranges are added in ascending order. One that the file does not hold is ignored. */
+int machine_map__add(struct machine_map *map, const struct unwind_image *image,
+		     struct address_range range);
+void machine_map__free(struct machine_map *map);
+
+/* These return NULL outside the map. */
+const struct machine_region *machine_map__region(const struct machine_map *map, uint64_t address);
+uint16_t *machine_map__mark(const struct machine_map *map, uint64_t address);
