@@ -1,5 +1,7 @@
 #include "unwind_tables/go_rules.h"
 
+#include <string.h>
+
 #include "base/macros.h"
 #include "unwind_tables/go_assembly.h"
 

@@ -93,7 +93,7 @@ static uint64_t after_padding(struct machine_trace *trace, const struct machine_
 	return address;
 }
 
-static bool is_dead_end(const struct machine_trace *trace, uint64_t address)
+static bool is_dead_end(struct machine_trace *trace, uint64_t address)
 {
 	vector__for_each(&trace->dead_ends, dead_end) {
 		if (*dead_end == address)
@@ -411,7 +411,7 @@ int machine_trace__run(struct machine_trace *trace, uint64_t start,
 	return trace->error;
 }
 
-void machine_trace__claim(const struct machine_trace *trace)
+void machine_trace__claim(struct machine_trace *trace)
 {
 	vector__for_each(&trace->steps, step) {
 		uint16_t *marks = machine_map__mark(trace->map, step->address);

@@ -57,7 +57,7 @@ int machine_trace__run(struct machine_trace *trace, uint64_t start,
 void machine_trace__sort(struct machine_trace *trace);
 
 /* Marks the last run's instructions in the map, where later runs stop and compare their frames. */
-void machine_trace__claim(const struct machine_trace *trace);
+void machine_trace__claim(struct machine_trace *trace);
 
 /* Decodes the instruction at `address`; outside the map it is invalid. */
 void machine_trace__decode(const struct machine_trace *trace, uint64_t address,
