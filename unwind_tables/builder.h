@@ -6,17 +6,21 @@
  * is clipped. Within a pass, ranges come in any order (ascending and adjacent is cheapest), and
  * where two overlap, the one that starts lower wins.
  */
-#ifndef UNWIND_TABLES_BUILDER_H
-#define UNWIND_TABLES_BUILDER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "unwind_tables/format.h"
 #include "unwind_tables/image.h"
 #include "unwind_tables/source.h"
 
 struct unwind_builder;
-struct unwind_rule;
+struct unwind_blob;
+
+/* Borrows `image`. The caller frees *out. */
+int unwind_builder__new(const struct unwind_image *image, struct unwind_builder **out);
+void unwind_builder__free(struct unwind_builder *builder);
 
 /* The file being compiled. */
 const struct unwind_image *unwind_builder__image(const struct unwind_builder *builder);
@@ -36,6 +40,7 @@ int unwind_builder__add_interned(struct unwind_builder *builder, uint64_t start,
 /*
  * Finds the first code at or after `from` that no earlier pass covers. Code is the executable
  * sections, or the executable segments of a file without section headers; a gap never spans two.
+ * The few bytes that align the next function are not a gap.
  *
  *	for (uint64_t at = 0; unwind_builder__next_gap(builder, at, &gap); at = gap.end)
  */
@@ -49,4 +54,8 @@ const struct unwind_rule *unwind_builder__rule_at(const struct unwind_builder *b
 /* Ends a pass and credits its ranges to `source`. The compiler calls it after each source. */
 int unwind_builder__end_pass(struct unwind_builder *builder, enum unwind_source source);
 
-#endif
+/* Ends a pass whose rules replace the earlier ones. */
+int unwind_builder__end_correction(struct unwind_builder *builder, enum unwind_source source);
+
+/* Lays out what the ended passes added. The caller frees out->bytes. */
+int unwind_builder__finish(const struct unwind_builder *builder, struct unwind_blob *out);

@@ -1,6 +1,5 @@
 /* Where functions begin and end according to the CFI, which outlives stripping. */
-#ifndef UNWIND_TABLES_FUNCTION_RANGES_H
-#define UNWIND_TABLES_FUNCTION_RANGES_H
+#pragma once
 
 #include <libelf.h>
 #include <stdbool.h>
@@ -15,5 +14,3 @@ void function_ranges__free(struct function_ranges *ranges);
 /* Finds the FDE around `address`. All three are the file's virtual addresses. */
 bool function_ranges__find(const struct function_ranges *ranges, uint64_t address, uint64_t *start,
 			   uint64_t *end);
-
-#endif

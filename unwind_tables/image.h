@@ -1,6 +1,5 @@
 /* A 64-bit little-endian ELF file as the loader sees it, with every size checked. */
-#ifndef UNWIND_TABLES_IMAGE_H
-#define UNWIND_TABLES_IMAGE_H
+#pragma once
 
 #include <gelf.h>
 #include <stdbool.h>
@@ -36,6 +35,12 @@ struct unwind_image {
 	size_t size;
 	unsigned int machine;
 	uint64_t entry;
+	/* The address of .eh_frame_hdr, or 0. */
+	uint64_t eh_frame_hdr;
+	/* It is run, not loaded as a library, so its entry point means something. */
+	bool is_program;
+	/* It is a C library or may have one linked in. */
+	bool may_hold_libc;
 	/* Both ascend and do not overlap. */
 	struct unwind_segment segments[UNWIND_IMAGE_MAX_SEGMENTS];
 	struct address_range code[UNWIND_IMAGE_MAX_CODE_RANGES];
@@ -49,8 +54,10 @@ int unwind_image__init(struct unwind_image *image, Elf *elf);
 /* The bytes at `address` and how many follow in their segment, or NULL and 0. */
 const uint8_t *unwind_image__at(const struct unwind_image *image, uint64_t address, size_t *size);
 
+/* The segment that holds `address`, or NULL. */
+const struct unwind_segment *unwind_image__segment(const struct unwind_image *image,
+						   uint64_t address);
+
 /* Finds a section that has contents in the file. */
 bool unwind_image__section(const struct unwind_image *image, const char *name,
 			   struct unwind_section *out);
-
-#endif

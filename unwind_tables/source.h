@@ -1,6 +1,5 @@
 /* Where a table's rules come from. */
-#ifndef UNWIND_TABLES_SOURCE_H
-#define UNWIND_TABLES_SOURCE_H
+#pragma once
 
 enum unwind_source {
 	UNWIND_SOURCE_NONE,
@@ -15,5 +14,3 @@ enum unwind_source {
 
 /* "eh_frame", "debug_frame", "go", "machine_code", "synthetic" or "none". */
 const char *unwind_source__name(enum unwind_source source);
-
-#endif

@@ -1,16 +1,14 @@
 /* ELF in, table out: a binary's unwind rules, compiled for lookup by file offset. */
-#ifndef UNWIND_TABLES_TABLE_H
-#define UNWIND_TABLES_TABLE_H
+#pragma once
 
 #include <libelf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "unwind_tables/format.h"
 #include "unwind_tables/source.h"
 
-struct unwind_layout;
-struct unwind_rule;
 struct unwind_table;
 
 struct unwind_table_stats {
@@ -47,4 +45,16 @@ unsigned int unwind_table__machine(const struct unwind_table *table);
 /* The rule at a file offset, or NULL where there is none. */
 const struct unwind_rule *unwind_table__lookup(const struct unwind_table *table, uint64_t offset);
 
-#endif
+/* The same rule as most walks use it. Where there is none, its kind is UNWIND_NONE. */
+struct unwind_shortcut unwind_table__shortcut(const struct unwind_table *table, uint64_t offset);
+
+/* A rule and the file offsets that it holds for. */
+struct unwind_range {
+	uint64_t start;
+	uint64_t end;
+	const struct unwind_rule *rule;
+};
+
+/* Finds the range with a rule that holds `offset`, or else the first after it. */
+bool unwind_table__next_range(const struct unwind_table *table, uint64_t offset,
+			      struct unwind_range *out);

@@ -1,0 +1,158 @@
+#include "base/macros.h"
+#include "unwind_tables/arch.h"
+
+enum { FP = 29, LR, SP };
+
+#define MAX_ENTRY_SIZE 256
+#define INSTRUCTION_SIZE 4
+
+#define LEAF(offset, mode)                                   \
+	(&(const struct unwind_rule){ .kind = UNWIND_GENERAL, \
+				      .cfa_mode = (mode),     \
+				      .cfa_register = SP,     \
+				      .cfa_offset = (offset), \
+				      .saved = { UNWIND_LOCATION(UNWIND_IS, LR, 0) } })
+#define CLONING LEAF(0, UNWIND_ROOT_IN_CHILD)
+#define ROOT (&(const struct unwind_rule){ .kind = UNWIND_ROOT })
+#define SIGNAL (&(const struct unwind_rule){ .kind = UNWIND_SIGNAL })
+
+/* An instruction, and the bits in which it may differ. */
+#define BYTE(value, any, n) (((value) >> 8 * (n)&0xff) | ((any) >> 8 * (n)&0xff) << 8)
+#define LIKE(value, any) \
+	BYTE(value, any, 0), BYTE(value, any, 1), BYTE(value, any, 2), BYTE(value, any, 3)
+#define EXACTLY(value) LIKE(value, 0)
+
+#define NOP 0xd503201fU
+#define BTI_C 0xd503245fU
+#define RET 0xd65f03c0U
+#define SVC EXACTLY(0xd4000001)
+#define MOV_X8(number) EXACTLY(0xd2800008 | (number) << 5)
+#define BRANCH_IF LIKE(0x54000000, 0x00ffffef)
+#define BRANCH LIKE(0x14000000, 0x03ffffff)
+/* adrp x16, slot; ldr x17, [x16, slot]; add x16, x16, slot */
+#define LOAD_GOT_SLOT \
+	LIKE(0x90000010, 0x60ffffe0), LIKE(0xf9400211, 0x003ffc00), LIKE(0x91000210, 0x003ffc00)
+#define SAVE_X16_AND_LR EXACTLY(0xa9bf7bf0)
+#define AUTIA1716 EXACTLY(0xd503219f)
+#define BR_X17 EXACTLY(0xd61f0220)
+
+static const struct known_code known_code[] = {
+	/* The head of the PLT and its entries, with BTI or pointer authentication or neither. */
+	{ KNOWN_PATTERN(SAVE_X16_AND_LR, LOAD_GOT_SLOT, BR_X17),
+	  .steps = { { 4, LEAF(0, 0) }, { 20, LEAF(16, 0) } } },
+	{ KNOWN_PATTERN(EXACTLY(BTI_C), SAVE_X16_AND_LR, LOAD_GOT_SLOT, BR_X17),
+	  .steps = { { 8, LEAF(0, 0) }, { 24, LEAF(16, 0) } } },
+	{ KNOWN_PATTERN(LOAD_GOT_SLOT, BR_X17), .steps = { { 16, LEAF(0, 0) } } },
+	{ KNOWN_PATTERN(LOAD_GOT_SLOT, AUTIA1716, BR_X17), .steps = { { 20, LEAF(0, 0) } } },
+	{ KNOWN_PATTERN(EXACTLY(BTI_C), LOAD_GOT_SLOT), .steps = { { 24, LEAF(0, 0) } } },
+	/* mold's .plt.got has no add. */
+	{ KNOWN_PATTERN(LIKE(0x90000010, 0x60ffffe0), LIKE(0xf9400211, 0x003ffc00), BR_X17),
+	  .steps = { { 12, LEAF(0, 0) } } },
+	/* A veneer for a distant call: adrp x16, target; add x16, x16, target; br x16 */
+	{ KNOWN_PATTERN(LIKE(0x90000010, 0x60ffffe0), LIKE(0x91000210, 0x003ffc00),
+			EXACTLY(0xd61f0200)),
+	  .steps = { { 12, LEAF(0, 0) } } },
+
+	/* A signal handler returns to rt_sigreturn. */
+	{ KNOWN_PATTERN(MOV_X8(139), SVC), .start = -1, .steps = { { 8, SIGNAL } } },
+
+	/* glibc's clone and clone3: svc; cmp x0, #0; b.eq child; b.lt error; ret */
+	{ KNOWN_PATTERN(SVC, EXACTLY(0xf100001f), BRANCH_IF, BRANCH_IF, EXACTLY(RET)),
+	  .steps = { { 12, CLONING }, { 20, LEAF(0, 0) } } },
+	/* musl's: svc; cbz x0, 1f; ret; 1: the child calls and exits, in 4 or 5 instructions. */
+	{ KNOWN_PATTERN(MOV_X8(220), SVC, EXACTLY(0xb4000040), EXACTLY(RET), EXACTLY(0xd280001d)),
+	  .start = 4, .steps = { { 12, CLONING }, { 16, LEAF(0, 0) }, { 36, ROOT } } },
+	{ KNOWN_PATTERN(MOV_X8(220), SVC, EXACTLY(0xb4000040), EXACTLY(RET)), .start = 4,
+	  .steps = { { 12, CLONING }, { 16, LEAF(0, 0) }, { 32, ROOT } } },
+
+	/* glibc's __startcontext: nop; mov x0, x19; cbnz x0, setcontext; b exit */
+	{ KNOWN_PATTERN(EXACTLY(NOP), EXACTLY(0xaa1303e0), LIKE(0xb5000000, 0x00ffffe0), BRANCH),
+	  .steps = { { 16, ROOT } } },
+	/* Boost.Context: str x1, [x0, #0x98]; ret; finish: mov x0, #0; bl _exit */
+	{ KNOWN_PATTERN(EXACTLY(0xf9004c01), EXACTLY(RET), EXACTLY(0xd2800000),
+			LIKE(0x94000000, 0x03ffffff)),
+	  .start = 7, .steps = { { 16, ROOT } } },
+};
+
+_Static_assert(ARRAY_SIZE(known_code) <= KNOWN_CODE_MAX_PATTERNS, "each has a bit in a word");
+
+static uint32_t instruction_at(const uint8_t *code)
+{
+	uint32_t instruction;
+
+	memcpy(&instruction, code, sizeof(instruction));
+	return instruction;
+}
+
+static bool is_direct_call(uint32_t instruction)
+{
+	return instruction >> 26 == 0x25;
+}
+
+/* b, br, ret, brk or udf */
+static bool ends_flow(uint32_t instruction)
+{
+	return instruction >> 26 == 0x05 || (instruction & 0xffbffc1f) == 0xd61f0000 ||
+	       (instruction & 0xffe0001f) == 0xd4200000 || instruction >> 16 == 0;
+}
+
+/* mov x29, #0 or mov x0, sp */
+static bool begins_without_caller(const uint8_t *code, size_t size)
+{
+	uint32_t first;
+
+	if (size < 2 * (size_t)INSTRUCTION_SIZE)
+		return false;
+	first = instruction_at(code);
+	if (first == NOP || first == BTI_C)
+		first = instruction_at(code + INSTRUCTION_SIZE);
+	return first == 0xd280001d || first == 0x910003e0;
+}
+
+static size_t entry_size(const uint8_t *code, size_t size, bool is_program)
+{
+	size_t at = 0;
+
+	if (!is_program && !begins_without_caller(code, size))
+		return 0;
+	size = MIN(size, MAX_ENTRY_SIZE);
+	while (at + INSTRUCTION_SIZE <= size) {
+		uint32_t instruction = instruction_at(code + at);
+
+		if (is_direct_call(instruction))
+			size = MIN(size, at + INSTRUCTION_SIZE * (size_t)(instruction & 0x03ffffff));
+		at += INSTRUCTION_SIZE;
+		if (ends_flow(instruction))
+			break;
+	}
+	return at;
+}
+
+/* No instruction begins there, so only a return address leads to it: after bl, blr or blraa. */
+static bool last_byte_is_live(const uint8_t *code, size_t size)
+{
+	uint32_t instruction = instruction_at(code + size - INSTRUCTION_SIZE);
+
+	return is_direct_call(instruction) || (instruction & 0xfefff000) == 0xd63f0000;
+}
+
+static const char *const register_names[] = {
+	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
+	"x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+	"x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",
+};
+
+const struct unwind_arch unwind_arch_arm64 = {
+	.machine = EM_AARCH64,
+	.name = "arm64",
+	.register_names = register_names,
+	.register_count = ARRAY_SIZE(register_names),
+	.link_register = LR,
+	.instruction_alignment = INSTRUCTION_SIZE,
+	.slot_count = UNWIND_ARM64_SLOTS,
+	.slot_registers = { [UNWIND_SLOT_SP] = SP, FP, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28 },
+	.known_code = known_code,
+	.known_code_count = ARRAY_SIZE(known_code),
+	.entry_size = entry_size,
+	.last_byte_is_live = last_byte_is_live,
+};

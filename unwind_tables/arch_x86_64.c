@@ -1,0 +1,159 @@
+#include <Zydis/Zydis.h>
+
+#include "base/macros.h"
+#include "unwind_tables/arch.h"
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
+
+#define MAX_ENTRY_SIZE 256
+
+#define AT_CFA(offset) UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, offset)
+#define IN(number) UNWIND_LOCATION(UNWIND_IS, number, 0)
+#define RULE(base, offset, ...)                              \
+	(&(const struct unwind_rule){ .kind = UNWIND_GENERAL, \
+				      .cfa_register = (base), \
+				      .cfa_offset = (offset), \
+				      __VA_ARGS__ })
+#define PUSHED(words) RULE(RSP, 8 + 8 * (words), .saved = { AT_CFA(-8) })
+#define CLONING RULE(RSP, 8, .cfa_mode = UNWIND_ROOT_IN_CHILD, .saved = { AT_CFA(-8) })
+#define ROOT (&(const struct unwind_rule){ .kind = UNWIND_ROOT })
+#define SIGNAL (&(const struct unwind_rule){ .kind = UNWIND_SIGNAL })
+
+#define ANY32 KNOWN_ANY, KNOWN_ANY, KNOWN_ANY, KNOWN_ANY
+#define ENDBR64 0xf3, 0x0f, 0x1e, 0xfa
+#define BND 0xf2
+#define JMP 0xe9, ANY32
+#define JMP_GOT 0xff, 0x25, ANY32
+#define PUSH_GOT 0xff, 0x35, ANY32
+#define PUSH_INDEX 0x68, ANY32
+#define INDEX_TO_R11 0x41, 0xbb, ANY32
+#define SYSCALL 0x0f, 0x05
+
+static const struct known_code known_code[] = {
+	/* The head of a lazy PLT, which an entry reaches with its index pushed. */
+	{ KNOWN_PATTERN(PUSH_GOT, JMP_GOT), 16, .steps = { { 6, PUSHED(1) }, { 16, PUSHED(2) } } },
+	{ KNOWN_PATTERN(PUSH_GOT, BND, JMP_GOT), 16,
+	  .steps = { { 6, PUSHED(1) }, { 16, PUSHED(2) } } },
+	/* Its entries, without and with IBT. */
+	{ KNOWN_PATTERN(JMP_GOT, PUSH_INDEX, JMP), 16,
+	  .steps = { { 11, PUSHED(0) }, { 16, PUSHED(1) } } },
+	{ KNOWN_PATTERN(ENDBR64, PUSH_INDEX, JMP), 16,
+	  .steps = { { 9, PUSHED(0) }, { 16, PUSHED(1) } } },
+	{ KNOWN_PATTERN(ENDBR64, PUSH_INDEX, BND, JMP), 16,
+	  .steps = { { 9, PUSHED(0) }, { 16, PUSHED(1) } } },
+	/* .plt.sec, .plt.got and a static program's .plt. */
+	{ KNOWN_PATTERN(ENDBR64, JMP_GOT), 8, .steps = { { 10, PUSHED(0) } } },
+	{ KNOWN_PATTERN(ENDBR64, BND, JMP_GOT), 8, .steps = { { 11, PUSHED(0) } } },
+	{ KNOWN_PATTERN(JMP_GOT, 0x66, 0x90), 8, .steps = { { 8, PUSHED(0) } } },
+	{ KNOWN_PATTERN(JMP_GOT, 0xcc, 0xcc), 8, .steps = { { 8, PUSHED(0) } } },
+	/* mold's entries pass their index in r11, and its head pushes that. */
+	{ KNOWN_PATTERN(ENDBR64, 0x41, 0x53, PUSH_GOT, JMP_GOT), 16,
+	  .steps = { { 6, PUSHED(0) }, { 12, PUSHED(1) }, { 32, PUSHED(2) } } },
+	{ KNOWN_PATTERN(ENDBR64, INDEX_TO_R11, JMP_GOT), 16, .steps = { { 16, PUSHED(0) } } },
+	{ KNOWN_PATTERN(INDEX_TO_R11, JMP_GOT, 0xcc), 16, .steps = { { 16, PUSHED(0) } } },
+
+	/* A signal handler returns to rt_sigreturn. */
+	{ KNOWN_PATTERN(0x48, 0xc7, 0xc0, 15, 0, 0, 0, SYSCALL), .start = -1,
+	  .steps = { { 9, SIGNAL } } },
+	{ KNOWN_PATTERN(0x90, 0xb8, 15, 0, 0, 0, SYSCALL), .steps = { { 8, SIGNAL } } },
+
+	/* glibc's clone and clone3: syscall; test %rax,%rax; jl error; je child; ret */
+	{ KNOWN_PATTERN(SYSCALL, 0x48, 0x85, 0xc0, 0x7c, KNOWN_ANY, 0x74, 1, 0xc3, 0x31, 0xed),
+	  .steps = { { 10, CLONING } } },
+	/* musl's: syscall; test %eax,%eax; jnz 1f; the child calls and exits; 1: ret */
+	{ KNOWN_PATTERN(SYSCALL, 0x85, 0xc0, 0x75, 0x0f, 0x31, 0xed, 0x5f, 0x41, 0xff, 0xd1),
+	  .steps = { { 6, CLONING }, { 21, ROOT } } },
+
+	/* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi; je; call */
+	{ KNOWN_PATTERN(0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff, 0x74, 8, 0xe8),
+	  .start = -1, .steps = { { 26, ROOT } } },
+	/* Boost.Context: ret; trampoline: push %rbp; jmp *%rbx; finish: xor %rdi,%rdi; call */
+	{ KNOWN_PATTERN(0xc3, 0x55, 0xff, 0xe3, 0x48, 0x31, 0xff, 0xe8), .start = 1,
+	  .steps = { { 13, ROOT } } },
+	{ KNOWN_PATTERN(0x55, 0xff, 0xe3, ENDBR64, 0x48, 0x31, 0xff, 0xe8),
+	  .steps = { { 16, ROOT } } },
+};
+
+_Static_assert(ARRAY_SIZE(known_code) <= KNOWN_CODE_MAX_PATTERNS, "each has a bit in a word");
+
+/* No function may begin by clearing the frame pointer, and none has a use for passing sp. */
+static bool begins_without_caller(const uint8_t *code, size_t size)
+{
+	static const uint8_t endbr64[] = { ENDBR64 };
+	static const char *const beginnings[] = { "\x31\xed", "\x48\x31\xed", "\x48\x89\xe7" };
+
+	if (size < 2 * sizeof(endbr64))
+		return false;
+	if (memcmp(code, endbr64, sizeof(endbr64)) == 0)
+		code += sizeof(endbr64);
+	for (size_t i = 0; i < ARRAY_SIZE(beginnings); i++) {
+		if (memcmp(code, beginnings[i], strlen(beginnings[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+static size_t entry_size(const uint8_t *code, size_t size, bool is_program)
+{
+	ZydisDecodedInstruction instruction;
+	ZydisDecoder decoder;
+	size_t at = 0;
+
+	if (!is_program && !begins_without_caller(code, size))
+		return 0;
+	size = MIN(size, MAX_ENTRY_SIZE);
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	while (at < size && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + at,
+								       size - at, &instruction))) {
+		ZydisMnemonic mnemonic = instruction.mnemonic;
+
+		at += instruction.length;
+		if (mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_RET ||
+		    mnemonic == ZYDIS_MNEMONIC_HLT || mnemonic == ZYDIS_MNEMONIC_UD2 ||
+		    mnemonic == ZYDIS_MNEMONIC_INT3)
+			break;
+		/* musl's entry calls the function that follows it. */
+		if (mnemonic == ZYDIS_MNEMONIC_CALL && instruction.raw.imm[0].is_relative &&
+		    instruction.raw.imm[0].value.u < size - at)
+			size = at + instruction.raw.imm[0].value.u;
+	}
+	return at;
+}
+
+/* It may end a call, or be a whole instruction that runs. */
+static bool last_byte_is_live(const uint8_t *code, size_t size)
+{
+	ZydisDecodedInstruction instruction;
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	for (size_t length = 1; length <= size; length++) {
+		if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + size - length,
+							       length, &instruction)) &&
+		    instruction.length == length &&
+		    (instruction.mnemonic == ZYDIS_MNEMONIC_CALL ||
+		     (length == 1 && instruction.mnemonic == ZYDIS_MNEMONIC_RET)))
+			return true;
+	}
+	return false;
+}
+
+static const char *const register_names[] = {
+	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
+	"r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15",
+};
+
+const struct unwind_arch unwind_arch_x86_64 = {
+	.machine = EM_X86_64,
+	.name = "x86-64",
+	.register_names = register_names,
+	.register_count = ARRAY_SIZE(register_names),
+	.link_register = UNWIND_NO_LINK_REGISTER,
+	.instruction_alignment = 1,
+	.slot_count = UNWIND_X86_64_SLOTS,
+	.slot_registers = { [UNWIND_SLOT_SP] = RSP, RBP, RBX, R12, R13, R14, R15 },
+	.known_code = known_code,
+	.known_code_count = ARRAY_SIZE(known_code),
+	.entry_size = entry_size,
+	.last_byte_is_live = last_byte_is_live,
+};

@@ -1,0 +1,185 @@
+#include "unwind_tables/known_code.h"
+
+#include "base/macros.h"
+#include "unwind_tables/arch.h"
+
+/* Every pattern is at least this long. */
+#define PREFIX_SIZE 3
+/* The code that starts a thread lies this close to the FDE of its root. */
+#define NEIGHBOURHOOD 64
+/* A static link puts the C library last. */
+#define LIBC_SIZE (4 * MIB)
+/* FDEs can overlap, so the file's size does not bound their sum. */
+#define MAX_UNUSUAL_BYTES (64 * MIB)
+#define LONGEST_CALL 8
+
+static const struct unwind_rule root = { .kind = UNWIND_ROOT };
+
+struct scanner {
+	struct unwind_builder *builder;
+	const struct unwind_arch *arch;
+	/* A bit for each pattern that can have this value at this position. */
+	uint64_t candidates[PREFIX_SIZE][256];
+};
+
+static bool byte_matches(uint16_t pattern, uint8_t byte)
+{
+	return !((pattern ^ byte) & ~(pattern >> 8) & 0xff);
+}
+
+static void index_patterns(struct scanner *scanner)
+{
+	for (size_t i = 0; i < scanner->arch->known_code_count; i++) {
+		for (size_t at = 0; at < PREFIX_SIZE; at++) {
+			uint16_t pattern = scanner->arch->known_code[i].pattern[at];
+
+			for (unsigned int byte = pattern & 0xff; byte < 256; byte++) {
+				scanner->candidates[at][byte] |=
+					(uint64_t)byte_matches(pattern, (uint8_t)byte) << i;
+				if (!(pattern & KNOWN_ANY))
+					break;
+			}
+		}
+	}
+}
+
+static bool matches(const struct known_code *known, uint64_t address, const uint8_t *code,
+		    size_t size)
+{
+	if (known->size > size || (known->alignment && address % known->alignment))
+		return false;
+	for (size_t i = PREFIX_SIZE; i < known->size; i++) {
+		if (!byte_matches(known->pattern[i], code[i]))
+			return false;
+	}
+	return true;
+}
+
+static int add_steps(struct unwind_builder *builder, const struct known_code *known,
+		     uint64_t address)
+{
+	uint64_t start = address + (uint64_t)known->start;
+	int error = 0;
+
+	for (size_t i = 0; i < KNOWN_CODE_MAX_STEPS && known->steps[i].end && !error; i++) {
+		uint64_t end = address + known->steps[i].end;
+
+		if (known->steps[i].rule)
+			error = unwind_builder__add(builder, start, end, known->steps[i].rule);
+		start = end;
+	}
+	return error;
+}
+
+/* Finds the patterns that begin in [start, end), as far as that lies in one segment. */
+static int scan(const struct scanner *scanner, uint64_t start, uint64_t end)
+{
+	size_t size, step = scanner->arch->instruction_alignment;
+	const uint8_t *code =
+		unwind_image__at(unwind_builder__image(scanner->builder), start, &size);
+	size_t limit = size < PREFIX_SIZE ? 0 : MIN(end - start, size - PREFIX_SIZE + 1);
+
+	for (size_t at = -start % step; at < limit; at += step) {
+		uint64_t candidates = scanner->candidates[0][code[at]] &
+				      scanner->candidates[1][code[at + 1]] &
+				      scanner->candidates[2][code[at + 2]];
+
+		for (; candidates; candidates &= candidates - 1) {
+			const struct known_code *known =
+				&scanner->arch->known_code[__builtin_ctzll(candidates)];
+			int error;
+
+			if (!matches(known, start + at, code + at, size - at))
+				continue;
+			error = add_steps(scanner->builder, known, start + at);
+			if (error)
+				return error;
+			at += known->size - step;
+			break;
+		}
+	}
+	return 0;
+}
+
+/* A fiber's first function "returns" to the start of a root, and we look one byte before that. */
+static int extend_root(const struct scanner *scanner, uint64_t start)
+{
+	const struct unwind_rule *rule = unwind_builder__rule_at(scanner->builder, start);
+	size_t size;
+	const uint8_t *code = unwind_image__at(unwind_builder__image(scanner->builder),
+					       start - LONGEST_CALL, &size);
+
+	if (!rule || rule->kind != UNWIND_ROOT || size < LONGEST_CALL ||
+	    scanner->arch->last_byte_is_live(code, LONGEST_CALL))
+		return 0;
+	return unwind_builder__add(scanner->builder, start - 1, start, &root);
+}
+
+static int scan_unusual(const struct scanner *scanner, const struct cfi_findings *findings)
+{
+	const struct unwind_image *image = unwind_builder__image(scanner->builder);
+	uint64_t budget = MAX_UNUSUAL_BYTES;
+
+	vector__for_each(&findings->unusual, function) {
+		const struct unwind_segment *segment =
+			unwind_image__segment(image, function->start);
+		uint64_t start =
+			function->start - MIN(NEIGHBOURHOOD, function->start - segment->address);
+		uint64_t size = MIN(function->end - start, budget);
+		int error = scan(scanner, start, start + size);
+
+		if (!error && function->start != image->entry)
+			error = extend_root(scanner, function->start);
+		if (error)
+			return error;
+		budget -= size;
+	}
+	return 0;
+}
+
+static int scan_libc(const struct scanner *scanner)
+{
+	const struct unwind_image *image = unwind_builder__image(scanner->builder);
+	uint64_t budget = LIBC_SIZE;
+	int error = 0;
+
+	for (size_t i = image->code_count; i-- && !error;) {
+		uint64_t size = MIN(image->code[i].end - image->code[i].start, budget);
+
+		error = scan(scanner, image->code[i].end - size, image->code[i].end);
+		budget -= size;
+	}
+	return error;
+}
+
+int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findings *findings)
+{
+	const struct unwind_image *image = unwind_builder__image(builder);
+	struct scanner scanner = { .builder = builder, .arch = unwind_arch__find(image->machine) };
+	struct address_range gap = {};
+	int error;
+
+	index_patterns(&scanner);
+	error = scan_unusual(&scanner, findings);
+	/* Without a root or a trampoline in the CFI, the C library is in the gaps or absent. */
+	if (!error && image->may_hold_libc && findings->unusual.count)
+		error = scan_libc(&scanner);
+	while (!error && unwind_builder__next_gap(builder, gap.end, &gap))
+		error = scan(&scanner, gap.start, gap.end);
+	return error;
+}
+
+int known_code__add_entry(struct unwind_builder *builder)
+{
+	const struct unwind_image *image = unwind_builder__image(builder);
+	struct address_range gap;
+	const uint8_t *code;
+	size_t size;
+
+	if (!unwind_builder__next_gap(builder, image->entry, &gap) || gap.start != image->entry)
+		return 0;
+	code = unwind_image__at(image, gap.start, &size);
+	size = unwind_arch__find(image->machine)
+		       ->entry_size(code, gap.end - gap.start, image->is_program);
+	return unwind_builder__add(builder, gap.start, gap.start + size, &root);
+}

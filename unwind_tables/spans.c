@@ -1,0 +1,135 @@
+#include "unwind_tables/spans.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "unwind_tables/format.h"
+
+#define FEW_SPANS 32
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start)
+				    : COMPARE(a->first_row, b->first_row);
+}
+
+static void sort_page(struct span *spans, size_t count)
+{
+	if (count > FEW_SPANS) {
+		qsort(spans, count, sizeof(*spans), compare_spans);
+		return;
+	}
+	for (size_t i = 1; i < count; i++) {
+		struct span span = spans[i];
+		size_t at = i;
+
+		for (; at && spans[at - 1].start > span.start; at--)
+			spans[at] = spans[at - 1];
+		spans[at] = span;
+	}
+}
+
+/* A counting sort; qsort alone would take a third of the time that a large table needs. */
+static int sort_by_page(span_vector *spans, uint32_t first_page, size_t pages)
+{
+	uint32_t *ends = calloc(pages + 1, sizeof(*ends));
+	struct span *sorted = calloc(spans->count, sizeof(*sorted));
+
+	if (!ends || !sorted) {
+		free(ends);
+		free(sorted);
+		return -ENOMEM;
+	}
+	vector__for_each(spans, span)
+		ends[(span->start >> UNWIND_PAGE_SHIFT) - first_page + 1]++;
+	for (size_t page = 1; page < pages; page++)
+		ends[page] += ends[page - 1];
+	vector__for_each(spans, span)
+		sorted[ends[(span->start >> UNWIND_PAGE_SHIFT) - first_page]++] = *span;
+	for (size_t page = 0, start = 0; page < pages; start = ends[page++])
+		sort_page(sorted + start, ends[page] - start);
+	free(ends);
+	free(spans->items);
+	spans->items = sorted;
+	spans->capacity = spans->count;
+	return 0;
+}
+
+static int sort(span_vector *spans)
+{
+	uint32_t lowest = UINT32_MAX, highest = 0;
+	bool sorted = true;
+
+	vector__for_each(spans, span) {
+		sorted &= span->start >= highest;
+		lowest = MIN(lowest, span->start);
+		highest = MAX(highest, span->start);
+	}
+	if (sorted)
+		return 0;
+	lowest >>= UNWIND_PAGE_SHIFT;
+	return sort_by_page(spans, lowest, (highest >> UNWIND_PAGE_SHIFT) - lowest + 1);
+}
+
+int spans__normalize(span_vector *spans)
+{
+	int error = sort(spans);
+	uint32_t covered = 0;
+	size_t kept = 0;
+
+	if (error)
+		return error;
+	vector__for_each(spans, span) {
+		if (span->end <= covered)
+			continue;
+		span->start = MAX(span->start, covered);
+		covered = span->end;
+		spans->items[kept++] = *span;
+	}
+	spans->count = kept;
+	return 0;
+}
+
+int spans__merge(const span_vector *over, const span_vector *under, span_vector *out)
+{
+	uint32_t covered = 0;
+	size_t next = 0;
+	/* Each span of `over` can cut one of `under` in two. */
+	int error = vector__reserve(out, 2 * over->count + under->count);
+
+	if (error)
+		return error;
+	vector__for_each(under, span) {
+		while (covered < span->end) {
+			struct span piece = *span;
+			uint32_t limit = next < over->count ? over->items[next].start : UINT32_MAX;
+
+			piece.start = MAX(piece.start, covered);
+			piece.end = MIN(piece.end, limit);
+			if (piece.start >= piece.end)
+				piece = over->items[next++];
+			out->items[out->count++] = piece;
+			covered = piece.end;
+		}
+	}
+	while (next < over->count)
+		out->items[out->count++] = over->items[next++];
+	return 0;
+}
+
+size_t spans__find(const span_vector *spans, uint64_t offset)
+{
+	size_t low = 0, high = spans->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (spans->items[middle].end <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

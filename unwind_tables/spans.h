@@ -1,0 +1,29 @@
+/*
+ * Runs of rows while a table is being built. Sorting, merging and clipping move these, so that a
+ * row is written only twice: when it is added, and into the table.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+
+/* The file offsets [start, end), all in one page. Clipping may leave rows outside them. */
+struct span {
+	uint32_t start;
+	uint32_t end;
+	uint32_t first_row;
+	uint16_t row_count;
+	uint8_t source;
+};
+
+typedef VECTOR(struct span) span_vector;
+
+/* Sorts them, and clips each that overlaps one which starts lower. Returns 0 or -ENOMEM. */
+int spans__normalize(span_vector *spans);
+
+/* Gives *out all of `over`, and of `under` what that leaves uncovered. Both are normalized. */
+int spans__merge(const span_vector *over, const span_vector *under, span_vector *out);
+
+/* The index of the first normalized span that ends after `offset`, or their count. */
+size_t spans__find(const span_vector *spans, uint64_t offset);

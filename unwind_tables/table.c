@@ -1,0 +1,284 @@
+#include "unwind_tables/table.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "unwind_tables/blob.h"
+#include "unwind_tables/cfi_sections.h"
+
+/* The start-up code that the compiler adds to every file has no CFI. */
+#define START_UP_CODE_SIZE 288
+#define AVERAGE_PADDING 8
+
+struct unwind_table {
+	struct unwind_blob blob;
+	unsigned int machine;
+};
+
+struct compilation {
+	struct unwind_builder *builder;
+	struct unwind_image image;
+	Elf *debug_elf;
+	struct cfi_findings findings;
+};
+
+static int add_eh_frame(struct compilation *compilation)
+{
+	struct cfi_section section;
+
+	if (!cfi_section__find_eh_frame(&compilation->image, &section))
+		return 0;
+	return cfi__add_rules(compilation->builder, &section, &compilation->findings);
+}
+
+static int add_debug_frame_of(struct compilation *compilation, const struct unwind_image *image)
+{
+	struct cfi_section section;
+	struct address_range gap;
+	int error;
+
+	if (!unwind_builder__next_gap(compilation->builder, 0, &gap))
+		return 0;
+	error = cfi_section__open_debug_frame(image, &section);
+	if (!error)
+		error = cfi__add_rules(compilation->builder, &section, &compilation->findings);
+	cfi_section__release(&section);
+	return error == -ENOENT ? 0 : error;
+}
+
+static int add_debug_frame(struct compilation *compilation)
+{
+	return add_debug_frame_of(compilation, &compilation->image);
+}
+
+static int add_debug_file(struct compilation *compilation)
+{
+	struct unwind_image image;
+
+	if (!compilation->debug_elf || unwind_image__init(&image, compilation->debug_elf) ||
+	    image.machine != compilation->image.machine)
+		return 0;
+	return add_debug_frame_of(compilation, &image);
+}
+
+static int add_known_code(struct compilation *compilation)
+{
+	return known_code__add_rules(compilation->builder, &compilation->findings);
+}
+
+/* In order. A source has one of the two functions. */
+static const struct pass {
+	int (*add_rules)(struct unwind_builder *builder);
+	int (*run)(struct compilation *compilation);
+	enum unwind_source source;
+	bool corrects;
+} passes[] = {
+	{ .run = add_eh_frame, .source = UNWIND_SOURCE_EH_FRAME },
+	{ .run = add_debug_frame, .source = UNWIND_SOURCE_DEBUG_FRAME },
+	{ .run = add_debug_file, .source = UNWIND_SOURCE_DEBUG_FRAME },
+	{ .run = add_known_code, .source = UNWIND_SOURCE_SYNTHETIC, .corrects = true },
+	{ .add_rules = known_code__add_entry, .source = UNWIND_SOURCE_SYNTHETIC },
+};
+
+static int run_pass(struct compilation *compilation, const struct pass *pass)
+{
+	struct unwind_builder *builder = compilation->builder;
+	int error = pass->run ? pass->run(compilation) : pass->add_rules(builder);
+
+	if (error)
+		return error;
+	return pass->corrects ? unwind_builder__end_correction(builder, pass->source)
+			      : unwind_builder__end_pass(builder, pass->source);
+}
+
+static int compile(struct compilation *compilation, Elf *elf, struct unwind_table *table)
+{
+	int error = unwind_image__init(&compilation->image, elf);
+
+	if (error)
+		return error;
+	table->machine = compilation->image.machine;
+	if (!unwind_arch__find(table->machine))
+		return -EOPNOTSUPP;
+	if (!compilation->image.code_count)
+		return -ENODATA;
+	error = unwind_builder__new(&compilation->image, &compilation->builder);
+	for (size_t i = 0; i < ARRAY_SIZE(passes) && !error; i++)
+		error = run_pass(compilation, &passes[i]);
+	if (!error)
+		error = unwind_builder__finish(compilation->builder, &table->blob);
+	table->blob.stats.malformed_entries = compilation->findings.malformed;
+	return error;
+}
+
+int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out)
+{
+	struct compilation compilation = { .debug_elf = debug_elf };
+	struct unwind_table *table = calloc(1, sizeof(*table));
+	int error = table ? compile(&compilation, elf, table) : -ENOMEM;
+
+	unwind_builder__free(compilation.builder);
+	vector__free(&compilation.findings.unusual);
+	if (error)
+		unwind_table__free(table);
+	else
+		*out = table;
+	return error;
+}
+
+void unwind_table__free(struct unwind_table *table)
+{
+	if (table)
+		free(table->blob.bytes);
+	free(table);
+}
+
+const char *unwind_table__strerror(int error)
+{
+	switch (error) {
+	case -ENOEXEC:
+		return "it is not a well-formed ELF file";
+	case -EPROTONOSUPPORT:
+		return "it is a 32-bit file, and only 64-bit code is unwound";
+	case -EOPNOTSUPP:
+		return "it is for neither x86-64 nor little-endian arm64";
+	case -ENODATA:
+		return "it has no code to load; give a program or a shared library";
+	case -E2BIG:
+		return "it is over the limits on code size, rows or rules";
+	default:
+		return strerror(-error);
+	}
+}
+
+static uint64_t bytes_with_eh_frame(const struct unwind_image *image)
+{
+	struct cfi_section section;
+	struct cfi_entries entries;
+	struct cfi_fde fde;
+	uint64_t bytes = 0;
+
+	if (!cfi_section__find_eh_frame(image, &section))
+		return 0;
+	cfi_entries__init(&entries, &section);
+	while (cfi_entries__next(&entries, &fde))
+		bytes += (uint32_t)(fde.range.end - fde.range.start) + (uint64_t)AVERAGE_PADDING;
+	return bytes;
+}
+
+bool unwind_table__wants_debug_file(Elf *elf)
+{
+	struct unwind_section section;
+	struct unwind_image image;
+	uint64_t code = 0;
+
+	if (unwind_image__init(&image, elf) ||
+	    unwind_image__section(&image, ".debug_frame", &section) ||
+	    unwind_image__section(&image, ".go.buildinfo", &section))
+		return false;
+	for (size_t i = 0; i < image.code_count; i++)
+		code += image.code[i].end - image.code[i].start;
+	return code - code / 16 > bytes_with_eh_frame(&image) + START_UP_CODE_SIZE;
+}
+
+const void *unwind_table__blob(const struct unwind_table *table, size_t *size)
+{
+	*size = table->blob.size;
+	return table->blob.bytes;
+}
+
+const struct unwind_layout *unwind_table__layout(const struct unwind_table *table)
+{
+	return &table->blob.layout;
+}
+
+const struct unwind_table_stats *unwind_table__stats(const struct unwind_table *table)
+{
+	return &table->blob.stats;
+}
+
+unsigned int unwind_table__machine(const struct unwind_table *table)
+{
+	return table->machine;
+}
+
+static const uint32_t *words_at(const struct unwind_table *table, size_t offset)
+{
+	return (const uint32_t *)(table->blob.bytes + offset);
+}
+
+static const struct unwind_rule *rule_by_number(const struct unwind_table *table, uint32_t number)
+{
+	return (const struct unwind_rule *)(table->blob.bytes + table->blob.layout.rules) + number;
+}
+
+static uint32_t rule_number_at(const struct unwind_table *table, uint64_t offset)
+{
+	const struct unwind_layout *layout = &table->blob.layout;
+	uint64_t page = (offset >> UNWIND_PAGE_SHIFT) - layout->first_page;
+	const uint32_t *index = words_at(table, 0);
+
+	if (page >= layout->page_count)
+		return 0;
+	return unwind_rows__search(words_at(table, layout->rows) + index[page] - 1,
+				   index[page + 1] - index[page], offset % UNWIND_PAGE_SIZE);
+}
+
+const struct unwind_rule *unwind_table__lookup(const struct unwind_table *table, uint64_t offset)
+{
+	uint32_t number = rule_number_at(table, offset);
+
+	return number ? rule_by_number(table, number) : NULL;
+}
+
+struct unwind_shortcut unwind_table__shortcut(const struct unwind_table *table, uint64_t offset)
+{
+	const struct unwind_shortcut *shortcuts =
+		(const struct unwind_shortcut *)(table->blob.bytes + table->blob.layout.shortcuts);
+
+	return shortcuts[rule_number_at(table, offset)];
+}
+
+struct row_cursor {
+	uint32_t page;
+	uint32_t row;
+};
+
+/* The file offset at which the cursor's row begins; past the last, the table's end. */
+static uint64_t row_offset(const struct unwind_table *table, struct row_cursor *cursor)
+{
+	const struct unwind_layout *layout = &table->blob.layout;
+	const uint32_t *index = words_at(table, 0);
+	uint32_t in_page = 0;
+
+	while (cursor->page && cursor->row < index[cursor->page])
+		cursor->page--;
+	while (cursor->page < layout->page_count && cursor->row >= index[cursor->page + 1])
+		cursor->page++;
+	if (cursor->page < layout->page_count)
+		in_page = UNWIND_ROW_OFFSET(words_at(table, layout->rows)[cursor->row]);
+	return ((uint64_t)layout->first_page + cursor->page) * UNWIND_PAGE_SIZE + in_page;
+}
+
+bool unwind_table__next_range(const struct unwind_table *table, uint64_t offset,
+			      struct unwind_range *out)
+{
+	const struct unwind_layout *layout = &table->blob.layout;
+	const uint32_t *rows = words_at(table, layout->rows);
+	uint64_t page = MAX(offset >> UNWIND_PAGE_SHIFT, layout->first_page) - layout->first_page;
+	struct row_cursor cursor = { .page = (uint32_t)page };
+
+	if (page >= layout->page_count)
+		return false;
+	cursor.row = words_at(table, 0)[page] - 1;
+	for (out->end = row_offset(table, &cursor); cursor.row < table->blob.stats.rows;) {
+		uint32_t number = UNWIND_ROW_RULE(rows[cursor.row++]);
+
+		out->start = out->end;
+		out->end = row_offset(table, &cursor);
+		out->rule = rule_by_number(table, number);
+		if (number && out->end > offset)
+			return true;
+	}
+	return false;
+}
