@@ -38,7 +38,7 @@ COMPILE_BPF := -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(WARNINGS) -I. \
 	-D__TARGET_ARCH_$(BPF_ARCH.$(ARCH))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS := -Wl,--as-needed -lbpf -ldw -lelf -liberty -lprotobuf-c -ldeflate -lz -llzma -lzstd \
-	-ljansson -lcap -lZydis -lcurl -lm -pthread
+	-ljansson -lcap -lZydis -lm -pthread
 
 PROTOS := $(wildcard user/*/*.proto)
 PROTO_SOURCES := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)

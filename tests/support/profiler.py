@@ -29,6 +29,11 @@ class Run:
         (stacks,) = self.events.values()
         return stacks
 
+    def read_outputs(self, folder):
+        self.stats = json.loads((folder / "stats.json").read_text())
+        for file in folder.glob("*.folded"):
+            self.events[file.stem] = parse_folded(file.read_text(errors="surrogateescape"))
+
 
 class Profiler(Process):
     """ebpfprof in the background, with a folded output and --stats added to its arguments.
@@ -49,9 +54,7 @@ class Profiler(Process):
         """Waits for it to end by itself, with that exit status unless `status` is None."""
         run = Run(self.wait(timeout), self.stdout, self.stderr)
         assert status in (None, run.status), f"exit status {run.status}:\n{run.stderr}"
-        run.stats = json.loads((self._folder / "stats.json").read_text())
-        for file in self._folder.glob("*.folded"):
-            run.events[file.stem] = parse_folded(file.read_text(errors="surrogateescape"))
+        run.read_outputs(self._folder)
         return run
 
     def stop(self, number=signal.SIGINT, status=0):

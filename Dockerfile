@@ -1,0 +1,22 @@
+FROM debian:12-slim AS build
+WORKDIR /src
+COPY tools/install-dependencies tools/
+COPY tools/packages tools/packages
+RUN tools/install-dependencies build
+COPY . .
+RUN make deb
+
+FROM debian:12-slim
+# Kubernetes gives a container that is not root no ambient capabilities, so the file carries them.
+# They are permitted and not effective: the program then starts with whichever the container has.
+RUN --mount=type=bind,from=build,source=/src/build,target=/build \
+	apt-get update && \
+	apt-get install -y --no-install-recommends /build/ebpfprof_*.deb \
+		ca-certificates libcap2-bin libdebuginfod1 && \
+	rm -rf /var/lib/apt/lists/* && \
+	setcap cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search,cap_checkpoint_restore,cap_syslog,cap_sys_admin=p \
+		/usr/bin/ebpfprof && \
+	install -d -o 65532 -g 65532 /var/lib/ebpfprof
+USER 65532:65532
+WORKDIR /var/lib/ebpfprof
+ENTRYPOINT ["/usr/bin/ebpfprof"]

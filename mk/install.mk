@@ -1,0 +1,28 @@
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+install: ## Install the program, its manual, completion and unit; takes PREFIX and DESTDIR
+	+@$(MAKE_FOR_OWNER) all
+	install -D -m 755 $(BUILD)/ebpfprof '$(DESTDIR)$(BINDIR)/ebpfprof'
+	install -D -m 644 tools/deploy/ebpfprof.1 '$(DESTDIR)$(DATADIR)/man/man1/ebpfprof.1'
+	install -D -m 644 tools/deploy/ebpfprof.bash '$(DESTDIR)$(DATADIR)/bash-completion/completions/ebpfprof'
+	install -D -m 644 tools/deploy/ebpfprof.conf '$(DESTDIR)$(DATADIR)/ebpfprof/ebpfprof.conf'
+	sed 's|/usr/bin/|$(BINDIR)/|' tools/deploy/ebpfprof.service | \
+		install -D -m 644 /dev/stdin '$(DESTDIR)$(UNITDIR)/ebpfprof.service'
+
+uninstall: ## Remove what install put in place
+	rm -f '$(DESTDIR)$(BINDIR)/ebpfprof' '$(DESTDIR)$(UNITDIR)/ebpfprof.service' \
+		'$(DESTDIR)$(DATADIR)/man/man1/ebpfprof.1' '$(DESTDIR)$(DATADIR)/ebpfprof/ebpfprof.conf' \
+		'$(DESTDIR)$(DATADIR)/bash-completion/completions/ebpfprof'
+
+deb: ## Build a Debian package in build/
+	$(if $(filter $(HOST_ARCH),$(ARCH)),,$(error Build the package on $(ARCH): its dependencies come from the installed libraries))
+	+@$(MAKE_FOR_OWNER) assemble-deb
+
+assemble-deb:
+	@rm -rf $(BUILD)/deb
+	+@$(MAKE) -s install DESTDIR=$(BUILD)/deb/root PREFIX=/usr UNITDIR=/lib/systemd/system
+	@tools/deploy/debian/assemble $(BUILD)/deb $(VERSION) $(ARCH) $(BUILD)/ebpfprof_$(VERSION)_$(ARCH).deb
+
+.PHONY: install uninstall deb assemble-deb

@@ -1,0 +1,97 @@
+"""Boots each kernel once, runs scenarios.sh in it, and gives the tests what it recorded."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from guests import KERNELS, Machine, debian
+from guests.image import TRIPLETS
+from guests.kernels import HOST_ARCHITECTURE, PACKAGED_KERNELS
+from support import BUILD, WORKLOADS, Run, build, runtime
+
+# `make test-kernels` sets these for its longer pass.
+NAMES = os.environ.get("KERNELS", "").split() or list(PACKAGED_KERNELS)
+STRESS_SECONDS = int(os.environ.get("STRESS_SECONDS", "4"))
+
+HEADROOM = pytest.StashKey[dict]()
+
+
+@dataclass
+class Guest:
+    name: str
+    results: Path
+
+    def run(self, scenario, status=0):
+        folder = self.results / scenario
+        run = Run(*((folder / name).read_text() for name in ("status", "stdout", "stderr")))
+        run.status = int(run.status)
+        assert run.status == status, run.stderr
+        if status == 0:
+            run.read_outputs(folder)
+        return run
+
+
+def programs(architecture):
+    """What goes into the guest's /opt, by name."""
+    native = architecture == HOST_ARCHITECTURE
+    flags = [] if native else [f"--sysroot={debian.sysroot(architecture)}"]
+    if architecture == "arm64":
+        flags.append("-mbranch-protection=standard")
+
+    def compile_c(source, *more):
+        return build(f"matrix/{source}", *flags, *more, compiler=f"{TRIPLETS[architecture]}-gcc")
+
+    gopher = BUILD / "workloads" / f"gopher-{architecture}"
+    subprocess.run(
+        [runtime("go", "go"), "build", "-ldflags=-s", "-o", gopher, WORKLOADS / "matrix/gopher.go"],
+        env=os.environ | {"GOARCH": architecture, "CGO_ENABLED": "0"},
+        check=True,
+    )
+    files = {
+        "ebpfprof": (BUILD if native else BUILD / architecture) / "ebpfprof",
+        "scenarios.sh": Path(__file__).with_name("scenarios.sh"),
+        "plain": compile_c("shapes.c"),
+        "least_privilege": compile_c("least_privilege.c"),
+        "gopher": gopher,
+    }
+    for side in ("left", "right"):
+        work = f"-DWORK={side}_work"
+        files[f"churn_{side}"] = compile_c("churn.c", work)
+        files[f"lib{side}.so"] = compile_c("churn.c", work, "-DLIBRARY", "-shared", "-fPIC")
+    return files
+
+
+@pytest.fixture(scope="session", params=NAMES)
+def guest(request, tmp_path_factory):
+    """A warning from the kernel, or a hang, fails every test of that kernel."""
+    kernel = KERNELS[request.param]
+    results = tmp_path_factory.mktemp(request.param) / "results"
+    with tempfile.TemporaryDirectory(prefix="ebpfprof-guest-") as scratch:
+        machine = Machine(kernel, Path(scratch))
+        for name, file in programs(kernel.architecture).items():
+            machine.image.add(file, f"/opt/{name}")
+        machine.image.place(results).mkdir()
+        command = ["/opt/scenarios.sh", str(results), str(STRESS_SECONDS)]
+        assert machine.run(command, [results], timeout=600 + STRESS_SECONDS) == 0
+    return Guest(request.param, results)
+
+
+@pytest.fixture
+def headroom(request):
+    """Each kernel's verified instructions by program, for the closing report."""
+    return request.config.stash.setdefault(HEADROOM, {})
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    kernels = config.stash.get(HEADROOM, {})
+    if not kernels:
+        return
+    terminalreporter.section("verified instructions, of the 1,000,000 allowed")
+    terminalreporter.line(" " * 24 + "".join(f"{name:>16}" for name in kernels))
+    for program in sorted(set().union(*kernels.values())):
+        counts = "".join(f"{kernel.get(program, 0):16,}" for kernel in kernels.values())
+        terminalreporter.line(f"{program:24}{counts}")

@@ -1,0 +1,63 @@
+#!/bin/sh
+# Usage: scenarios.sh RESULTS_FOLDER STRESS_SECONDS
+# Runs inside a guest, where the programs are in /opt. It only records: the tests judge.
+results=$1 stress_seconds=$2
+
+cd /opt || exit
+
+# Usage: record NAME ARGUMENT...; $as is a program to run the profiler under.
+record() {
+	out=$results/$1
+	shift
+	mkdir -m 777 "$out"
+	${as:-} ./ebpfprof -o "$out/{event}.folded" --stats "$out/stats.json" "$@" \
+		>"$out/stdout" 2>"$out/stderr"
+	echo $? >"$out/status"
+}
+
+# The container's program exists only on its overlay, and its libc is another inode than ours.
+make_container() {
+	mkdir -p /container/lower/usr /container/upper /container/work /container/root
+	cp -a /lib /lib64 /container/lower
+	cp -a /usr/lib /usr/lib64 /container/lower/usr
+	cp plain /container/upper/contained
+	mount -t overlay -o lowerdir=/container/lower,upperdir=/container/upper,workdir=/container/work \
+		overlay /container/root
+	mkdir /sys/fs/cgroup/container
+}
+
+for name in deep signals threads clocks sleeper allocator brief late; do
+	ln plain $name
+done
+
+# shellcheck disable=SC2016 # for the inner shell
+record shapes -F 199 --log-level debug --split-by thread -- sh -c '
+	./plain 500; ./signals 500; ./threads 300; ./clocks 500; ./gopher
+	for _ in $(seq 100); do ./brief 1; done'
+
+# An emulator needs so long for this walk that a higher rate would meet the time budget.
+record deep -F 5 --max-depth 16384 -- ./deep 2000
+
+make_container
+record container -F 199 --cgroup /sys/fs/cgroup/container -- sh -c '
+	echo $$ >/sys/fs/cgroup/container/cgroup.procs
+	exec unshare -mpf chroot /container/root /contained 1500'
+
+cat /proc/sys/kernel/perf_event_paranoid >"$results/default_paranoid"
+as=./least_privilege record refused -- ./plain 1
+echo 2 >/proc/sys/kernel/perf_event_paranoid
+(ulimit -l 0 && as=./least_privilege record unprivileged -F 199 -- ./plain 500)
+
+# The second CPU is away at the start, then comes, goes and comes again.
+online=/sys/devices/system/cpu/cpu1/online
+echo 0 >$online
+record hotplug -F 199 --split-by pid -- sh -c "
+	echo 1 >$online; sleep 2; taskset 2 ./late 500
+	echo 0 >$online
+	echo 1 >$online; sleep 2; taskset 2 ./late 500"
+
+record events -e offcpu -e alloc --log-level debug -- sh -c './sleeper 1000; ./allocator'
+
+record stress -F 2000 -- sh -c "
+	./churn_left ./libleft.so $stress_seconds &
+	./churn_right ./libright.so $stress_seconds && wait \$!"

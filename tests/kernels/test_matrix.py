@@ -1,0 +1,149 @@
+"""What must hold on every kernel and architecture. The expected stacks are the same for all."""
+
+import re
+
+import pytest
+
+from support import Stacks
+
+# The first test of a kernel waits for its guest, and perhaps for the kernel to be compiled.
+pytestmark = pytest.mark.timeout(3600)
+
+OWN_FUNCTIONS = {
+    *("_start", "main", "plain", "burn", "leaf", "signals", "outer_handler", "inner_handler"),
+    *("worker", "clocks", "sleeper", "allocator"),
+}
+PLAIN = ("_start", "main", "plain", "burn", "leaf")
+
+
+def own_frames(stack):
+    """Without libc's frames, which differ between architectures."""
+    return tuple(frame for frame in stack.user if frame in OWN_FUNCTIONS)
+
+
+def in_leaf(stacks, leaf="leaf"):
+    return stacks.where(lambda stack: stack.user[-1:] == (leaf,))
+
+
+def assert_all_are(stacks, frames, at_least=20):
+    assert stacks.total >= at_least, stacks
+    assert not stacks.where(lambda stack: stack.truncated or own_frames(stack) != frames)
+
+
+def test_a_leaf_function_has_its_callers(guest):
+    assert_all_are(in_leaf(guest.run("shapes").stacks.of("plain")), PLAIN)
+
+
+def test_ten_thousand_frames_are_all_there(guest):
+    stacks = in_leaf(guest.run("deep").stacks)
+    whole = stacks.where(lambda stack: not stack.truncated)
+    assert whole, stacks
+    assert {stack.truncated for stack in stacks} <= {None, "time-budget"}
+    expected = ("main", "deep", *["descend"] * 10000, "burn", "leaf")
+    assert not whole.where(lambda stack: stack.below("main") != expected)
+
+
+def test_nested_signal_handlers_lead_back_to_the_interrupted_code(guest):
+    assert_all_are(
+        in_leaf(guest.run("shapes").stacks.of("signals")),
+        ("_start", "main", "signals", "outer_handler", "inner_handler", "burn", "leaf"),
+    )
+
+
+def test_every_thread_is_sampled_and_reaches_its_root(guest):
+    stacks = in_leaf(guest.run("shapes").stacks.of("threads"))
+    assert_all_are(stacks, ("worker", "burn", "leaf"))
+    assert len({stack.thread for stack in stacks}) == 3
+
+
+def test_stacks_lead_out_of_the_vdso_and_the_plt(guest):
+    stacks = guest.run("shapes").stacks.of("clocks")
+    called = stacks.where(lambda stack: re.search("clock_gettime|vdso", "".join(stack.user[-1:])))
+    assert_all_are(called, ("_start", "main", "clocks"))
+    assert called.where(lambda stack: len(stack.below("clocks")) >= 3), called
+
+
+def test_stripped_go_is_unwound_and_named(guest):
+    stacks = in_leaf(guest.run("shapes").stacks.of("gopher"), "main.leaf")
+    expected = ("runtime.main", "main.main", "main.burn", "main.leaf")
+    assert stacks.share(lambda s: not s.truncated and s.below("runtime.main") == expected) > 0.95
+
+
+def test_short_processes_are_unwound_from_their_first_instruction(guest):
+    stacks = guest.run("shapes").stacks.of("brief")
+    assert stacks.total >= 50
+    assert stacks.complete_share >= 0.95, stacks.where(lambda stack: stack.truncated)
+
+
+def test_kernel_frames_have_names(guest):
+    stacks = guest.run("shapes").stacks
+    assert stacks.where(lambda stack: any("execve" in frame for frame in stack.kernel))
+
+
+def test_a_container_is_unwound_with_its_own_files(guest):
+    stacks = in_leaf(guest.run("container").stacks.of("contained"))
+    assert_all_are(stacks.where(lambda stack: stack.truncated != "table-pending"), PLAIN)
+
+
+def test_bpf_and_perfmon_are_enough_at_paranoid_2(guest):
+    assert_all_are(in_leaf(guest.run("unprivileged").stacks), PLAIN)
+
+
+def test_debians_paranoid_3_is_refused_with_the_cure(guest):
+    assert (guest.results / "default_paranoid").read_text() == "3\n"
+    message = guest.run("refused", status=125).stderr
+    assert re.search(r"perf_event_paranoid ?= ?2", message), message
+    assert "ebpfprof: profiling" not in message
+
+
+def test_a_cpu_is_sampled_each_time_that_it_comes_online(guest):
+    stacks = in_leaf(guest.run("hotplug").stacks)
+    processes = {stack.process for stack in stacks}
+    assert len(processes) == 2, stacks
+    for process in processes:
+        assert_all_are(stacks.of(process), PLAIN)
+
+
+def test_sleep_is_charged_to_the_sleeping_stack(guest):
+    stacks = guest.run("events").events["offcpu"].of("sleeper").containing("sleeper")
+    asleep = stacks.where(lambda stack: any("nanosleep" in frame for frame in stack.user))
+    assert_all_are(asleep, ("_start", "main", "sleeper"), at_least=900_000)
+
+
+def test_allocations_are_charged_to_the_allocating_stack(guest):
+    stacks = guest.run("events").events["alloc"].where(lambda stack: "allocator" in stack.user)
+    assert_all_are(stacks, ("_start", "main", "allocator"))
+    assert stacks.total == pytest.approx(200 << 20, rel=0.2)
+
+
+def test_no_program_uses_half_of_the_verifiers_limit(guest, headroom):
+    log = guest.run("shapes").stderr + guest.run("events").stderr
+    found = re.findall(r"verifier: (\S+) (\d+) instructions", log)
+    counts = headroom[guest.name] = dict(sorted((name, int(count)) for name, count in found))
+    assert counts
+    assert max(counts.values()) <= 500_000, counts
+
+
+@pytest.mark.parametrize(("side", "other"), [("left", "right"), ("right", "left")])
+def test_stress_gives_no_frame_from_a_file_that_was_never_mapped(guest, side, other):
+    stacks = guest.run("stress").stacks.of(f"churn_{side}")
+    assert stacks.containing(f"{side}_work"), stacks
+    assert not stacks.where(lambda stack: any(other in frame for frame in stack.user))
+
+
+def test_stress_leaves_no_cut_stack_unmarked(guest):
+    run = guest.run("stress")
+    stacks = Stacks(run.stacks.of("churn_left") + run.stacks.of("churn_right"))
+    complete = stacks.where(lambda stack: stack.user and not stack.truncated)
+    assert complete.total >= 100, stacks
+    assert not complete.where(lambda stack: not reaches_a_root(stack.user))
+    assert run.stats["samples"] == run.stacks.total
+    assert run.stats["complete"] == run.stacks.where(lambda stack: not stack.truncated).total
+
+
+def reaches_a_root(frames):
+    """The program's entry, the loader's, or libc's two frames that start a thread."""
+    if frames[0] == "_start" or frames[0].startswith("ld-linux"):
+        return True
+    in_libc = all(frame.startswith("libc.so.6+") for frame in frames[:2])
+    return in_libc and not {"main", "load", "map"} & set(frames[:2] + frames[3:])

@@ -1,0 +1,90 @@
+/*
+ * Changes its address space as fast as it can, for argv[2] seconds: threads load and unload the
+ * library argv[1], map and unmap, and start children that do the same briefly. -DWORK names the
+ * library's function, so that frames of two builds can be told apart.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STRING(name) #name
+#define NAME_OF(macro) STRING(macro)
+
+#ifdef LIBRARY
+void WORK(void)
+{
+	for (volatile int i = 0; i < 100000; i++)
+		;
+}
+#else
+static char **arguments;
+static time_t end;
+
+static void *load(void *unused)
+{
+	do {
+		void *library = dlopen(arguments[1], RTLD_NOW);
+		void (*work)(void) = library ? dlsym(library, NAME_OF(WORK)) : NULL;
+
+		if (!work)
+			abort();
+		work();
+		dlclose(library);
+	} while (time(NULL) < end);
+	return NULL;
+}
+
+/* Enough mappings for a tree of several levels, which splits and merges all the while. */
+static void *map(void *unused)
+{
+	enum {
+		COUNT = 300
+	};
+	size_t page = getpagesize();
+
+	while (time(NULL) < end) {
+		char *area =
+			mmap(NULL, page * COUNT, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		for (int i = 0; i < COUNT; i += 2)
+			mprotect(area + i * page, page, PROT_READ | PROT_EXEC);
+		munmap(area, page * COUNT);
+	}
+	return NULL;
+}
+
+static void spawn(void)
+{
+	while (time(NULL) < end) {
+		int status;
+
+		if (fork() == 0) {
+			execl(arguments[0], arguments[0], arguments[1], NULL);
+			_exit(1);
+		}
+		if (wait(&status) < 0 || status)
+			abort();
+	}
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t loader, mapper;
+
+	arguments = argv;
+	if (argc < 3)
+		return load(NULL) != NULL;
+	end = time(NULL) + atoi(argv[2]);
+	pthread_create(&loader, NULL, load, NULL);
+	pthread_create(&mapper, NULL, map, NULL);
+	spawn();
+	pthread_join(loader, NULL);
+	pthread_join(mapper, NULL);
+	return 0;
+}
+#endif
