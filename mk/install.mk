@@ -26,3 +26,10 @@ assemble-deb:
 	@tools/deploy/debian/assemble $(BUILD)/deb $(VERSION) $(ARCH) $(BUILD)/ebpfprof_$(VERSION)_$(ARCH).deb
 
 .PHONY: install uninstall deb assemble-deb
+
+test-systemd: ## Install the package in a guest and run its unit under systemd (with sudo)
+	@tools/install-dependencies test
+	+@$(MAKE_FOR_OWNER) assemble-deb
+	@tools/for-owner $(BUILD) env $(PYTEST) -q tests/systemd
+
+.PHONY: test-systemd

@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck shell=dash
 # Usage: scenarios.sh RESULTS_FOLDER STRESS_SECONDS
 # Runs inside a guest, where the programs are in /opt. It only records: the tests judge.
 results=$1 stress_seconds=$2

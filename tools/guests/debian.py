@@ -36,23 +36,35 @@ def cached(name: str, recipe: Sequence[str], make: Callable[[Path], None]) -> Pa
     return folder
 
 
+def _mmdebstrap(root: Path, architecture: str, packages: Sequence[str], *options: str) -> None:
+    run_tool(
+        "mmdebstrap",
+        *options,
+        f"--architectures={architecture}",
+        f"--include={','.join(packages)}",
+        "--aptopt=Acquire::Retries 3",
+        SUITE,
+        root,
+    )
+
+
 def unpack(name: str, architecture: str, packages: Sequence[str]) -> Path:
     """The files of the packages and of all that they depend on. No package's script is run."""
 
     def make(root: Path) -> None:
-        run_tool(
-            "mmdebstrap",
-            "--variant=extract",
-            "--mode=chrootless",
-            f"--architectures={architecture}",
-            f"--include={','.join(packages)}",
-            "--aptopt=Acquire::Retries 3",
-            SUITE,
-            root,
-        )
+        _mmdebstrap(root, architecture, packages, "--variant=extract", "--mode=chrootless")
         _confine_links(root)
 
     return cached(name, [SUITE, architecture, *packages], make)
+
+
+def install(name: str, architecture: str, packages: Sequence[str]) -> Path:
+    """A whole minimal system with these packages. Only root can make one."""
+
+    def make(root: Path) -> None:
+        _mmdebstrap(root, architecture, packages, "--variant=essential", "--mode=root")
+
+    return cached(name, [SUITE, architecture, "installed", *packages], make)
 
 
 def _confine_links(root: Path) -> None:

@@ -29,6 +29,11 @@ class Image:
         self.write("/etc/passwd", "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n")
         self.write("/etc/group", "root:x:0:\nuser:x:1000:\n")
 
+    def start_from(self, system: Path) -> None:
+        """Replaces all that is there with a copy of a whole system."""
+        shutil.rmtree(self.folder)
+        run_tool("cp", "-a", system, self.folder)
+
     def place(self, path: str | Path) -> Path:
         """Where a path of the guest lies on the host. Its folder is made."""
         place = self.folder / Path(path).relative_to("/")

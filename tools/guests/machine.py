@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from . import debian
 from .errors import GuestError
 from .image import Image
 from .kernels import HOST_ARCHITECTURE, Kernel
 
 SUPERVISE = "/.guest/supervise"
+SUPERVISOR_UNIT = f"[Unit]\nWants=basic.target\n[Service]\nExecStart={SUPERVISE}\n"
 STATUS = ".guest/status"
 RESULTS_BYTES = 1 << 30
 COMPLAINT = re.compile(
@@ -69,11 +71,18 @@ class Machine:
     def __init__(self, kernel: Kernel, scratch: Path, cpus: int = 2, memory: str = "1G") -> None:
         self.image = Image(scratch / "root", kernel.architecture)
         self.console = scratch / "console.log"
-        # Another init has to start SUPERVISE itself.
-        self.init = SUPERVISE
+        self._init = SUPERVISE
         self._kernel = kernel
         self._scratch = scratch
         self._size = ["-smp", str(cpus), "-m", memory]
+
+    def use_systemd(self, packages: Sequence[str]) -> None:
+        """Makes the guest a Debian system, with the command as a unit. Call it first."""
+        architecture = self._kernel.architecture
+        self.image.start_from(debian.install("systemd", architecture, ["systemd", *packages]))
+        self.image.write("/etc/systemd/system/guest.service", SUPERVISOR_UNIT)
+        self.image.place("/etc/systemd/system/default.target").symlink_to("guest.service")
+        self._init = "/lib/systemd/systemd"
 
     def run(self, command: Sequence[str], results: Sequence[Path], timeout: float) -> int:
         """Returns the command's exit status. `results` are copied out to the same paths."""
@@ -122,7 +131,7 @@ class Machine:
         command = [board.qemu, "-machine", board.machine, *processor, *self._size]
         command += ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
         command += ["-kernel", str(files / "kernel"), "-initrd", str(files / "initrd")]
-        command += ["-append", f"console={board.console} guest_init={self.init} {COMMAND_LINE}"]
+        command += ["-append", f"console={board.console} guest_init={self._init} {COMMAND_LINE}"]
         command += [
             "-serial",
             f"file:{self.console.name}",
