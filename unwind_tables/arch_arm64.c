@@ -1,12 +1,16 @@
 #include "base/macros.h"
 #include "unwind_tables/arch.h"
 
-enum { FP = 29, LR, SP };
+enum {
+	FP = 29,
+	LR,
+	SP
+};
 
 #define MAX_ENTRY_SIZE 256
 #define INSTRUCTION_SIZE 4
 
-#define LEAF(offset, mode)                                   \
+#define LEAF(offset, mode)                                    \
 	(&(const struct unwind_rule){ .kind = UNWIND_GENERAL, \
 				      .cfa_mode = (mode),     \
 				      .cfa_register = SP,     \
@@ -120,7 +124,8 @@ static size_t entry_size(const uint8_t *code, size_t size, bool is_program)
 		uint32_t instruction = instruction_at(code + at);
 
 		if (is_direct_call(instruction))
-			size = MIN(size, at + INSTRUCTION_SIZE * (size_t)(instruction & 0x03ffffff));
+			size = MIN(size,
+				   at + INSTRUCTION_SIZE * (size_t)(instruction & 0x03ffffff));
 		at += INSTRUCTION_SIZE;
 		if (ends_flow(instruction))
 			break;

@@ -3,13 +3,30 @@
 #include "base/macros.h"
 #include "unwind_tables/arch.h"
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
+enum {
+	RAX,
+	RDX,
+	RCX,
+	RBX,
+	RSI,
+	RDI,
+	RBP,
+	RSP,
+	R8,
+	R9,
+	R10,
+	R11,
+	R12,
+	R13,
+	R14,
+	R15
+};
 
 #define MAX_ENTRY_SIZE 256
 
 #define AT_CFA(offset) UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, offset)
 #define IN(number) UNWIND_LOCATION(UNWIND_IS, number, 0)
-#define RULE(base, offset, ...)                              \
+#define RULE(base, offset, ...)                               \
 	(&(const struct unwind_rule){ .kind = UNWIND_GENERAL, \
 				      .cfa_register = (base), \
 				      .cfa_offset = (offset), \

@@ -52,7 +52,9 @@ static void write_rows(struct unwind_blob *blob, const struct unwind_blob_parts 
 
 	/* Every page, even the first, has a row before its own. */
 	writer.rows[0] = UNWIND_ROW(0, 0);
-	vector__for_each(parts->spans, span) {
+	for (size_t i = 0; i < parts->spans->count; i++) {
+		const struct span *span = &parts->spans->items[i];
+
 		if (span->start > covered)
 			start_row(&writer, covered, 0);
 		write_span(&writer, span, parts->rows);

@@ -54,7 +54,8 @@ static bool find_through_header(const struct unwind_image *image, struct cfi_sec
 	pointer_encoding = cfi_cursor__byte(&cursor);
 	count_encoding = cfi_cursor__byte(&cursor);
 	table_encoding = cfi_cursor__byte(&cursor);
-	if (!rest_of_segment(image, cfi_section__pointer(&header, &cursor, pointer_encoding), out) ||
+	if (!rest_of_segment(image, cfi_section__pointer(&header, &cursor, pointer_encoding),
+			     out) ||
 	    cursor.failed)
 		return false;
 	count = cfi_section__pointer(&header, &cursor, count_encoding);
@@ -119,9 +120,9 @@ bool cfi_section__find_eh_frame(const struct unwind_image *image, struct cfi_sec
 	struct unwind_section found;
 
 	if (unwind_image__section(image, ".eh_frame", &found)) {
-		*out = (struct cfi_section){
-			.data = found.data, .size = found.size, .address = found.address
-		};
+		*out = (struct cfi_section){ .data = found.data,
+					     .size = found.size,
+					     .address = found.address };
 		return true;
 	}
 	return find_through_header(image, out) ||

@@ -133,9 +133,9 @@ static void take_segments_as_code(struct unwind_image *image)
 		const struct unwind_segment *segment = &image->segments[i];
 
 		if (segment->executable)
-			image->code[image->code_count++] = (struct address_range){
-				segment->address, segment->address + segment->size
-			};
+			image->code[image->code_count++] =
+				(struct address_range){ segment->address,
+							segment->address + segment->size };
 	}
 }
 

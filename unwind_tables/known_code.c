@@ -120,7 +120,8 @@ static int scan_unusual(const struct scanner *scanner, const struct cfi_findings
 	const struct unwind_image *image = unwind_builder__image(scanner->builder);
 	uint64_t budget = MAX_UNUSUAL_BYTES;
 
-	vector__for_each(&findings->unusual, function) {
+	for (size_t i = 0; i < findings->unusual.count; i++) {
+		const struct address_range *function = &findings->unusual.items[i];
 		const struct unwind_segment *segment =
 			unwind_image__segment(image, function->start);
 		uint64_t start =

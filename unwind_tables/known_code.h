@@ -17,7 +17,8 @@ struct known_code {
 	uint8_t size;
 	/* A power of two that the pattern's address is a multiple of, or 0. */
 	uint8_t alignment;
-	/* From the pattern's start to the first step; -1 is for a return address that no call made. */
+	/* From the pattern's start to the first step; -1 is for a return address that no call made.
+	 */
 	int8_t start;
 	/* Each rule holds up to its `end`, counted from the pattern's start. NULL adds none. */
 	struct {

@@ -101,7 +101,9 @@ int spans__merge(const span_vector *over, const span_vector *under, span_vector 
 
 	if (error)
 		return error;
-	vector__for_each(under, span) {
+	for (size_t i = 0; i < under->count; i++) {
+		const struct span *span = &under->items[i];
+
 		while (covered < span->end) {
 			struct span piece = *span;
 			uint32_t limit = next < over->count ? over->items[next].start : UINT32_MAX;

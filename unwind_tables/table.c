@@ -5,6 +5,8 @@
 #include "base/macros.h"
 #include "unwind_tables/blob.h"
 #include "unwind_tables/cfi_sections.h"
+#include "unwind_tables/go_rules.h"
+#include "unwind_tables/machine_code.h"
 
 /* The start-up code that the compiler adds to every file has no CFI. */
 #define START_UP_CODE_SIZE 288
@@ -73,11 +75,13 @@ static const struct pass {
 	enum unwind_source source;
 	bool corrects;
 } passes[] = {
+	{ .add_rules = go_rules__add_rules, .source = UNWIND_SOURCE_GO },
 	{ .run = add_eh_frame, .source = UNWIND_SOURCE_EH_FRAME },
 	{ .run = add_debug_frame, .source = UNWIND_SOURCE_DEBUG_FRAME },
 	{ .run = add_debug_file, .source = UNWIND_SOURCE_DEBUG_FRAME },
 	{ .run = add_known_code, .source = UNWIND_SOURCE_SYNTHETIC, .corrects = true },
 	{ .add_rules = known_code__add_entry, .source = UNWIND_SOURCE_SYNTHETIC },
+	{ .add_rules = machine_code__add_rules, .source = UNWIND_SOURCE_MACHINE_CODE },
 };
 
 static int run_pass(struct compilation *compilation, const struct pass *pass)
