@@ -159,11 +159,17 @@ static bool rule_at(struct assembly *assembly, size_t index, struct unwind_rule 
 		*rule = table_rule(assembly);
 		return true;
 	}
-	return machine_frame__rule(frame, assembly->trace.machine, rule);
+	if (machine_frame__rule(frame, assembly->trace.machine, rule))
+		return true;
+	*rule = (struct unwind_rule){ .kind = UNWIND_ROOT };
+	return assembly->role == GO_BORROWS_STACK;
 }
 
-static int add_steps(struct assembly *assembly, struct unwind_builder *builder)
+/* Gaps are filled, or the CFI that Go's linker makes from the depth table would fill them. */
+static int add_steps(struct assembly *assembly, struct unwind_builder *builder,
+		     struct address_range left)
 {
+	static const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
 	int err = 0;
 
 	machine_trace__sort(&assembly->trace);
@@ -173,11 +179,14 @@ static int add_steps(struct assembly *assembly, struct unwind_builder *builder)
 
 		while (assembly->depth.end <= step->address && go_values__next(&assembly->depth))
 			;
-		if (rule_at(assembly, i, &rule))
-			err = unwind_builder__add(builder, step->address,
-						  step->address + step->length, &rule);
+		if (!rule_at(assembly, i, &rule))
+			continue;
+		err = unwind_builder__add(builder, left.start, step->address, &unsupported);
+		left.start = step->address + step->length;
+		if (!err)
+			err = unwind_builder__add(builder, step->address, left.start, &rule);
 	}
-	return err;
+	return err ? err : unwind_builder__add(builder, left.start, left.end, &unsupported);
 }
 
 int go_assembly__add_rules(struct unwind_builder *builder, const struct go_pclntab *table,
@@ -199,7 +208,7 @@ int go_assembly__add_rules(struct unwind_builder *builder, const struct go_pclnt
 	if (!err && map.regions.count)
 		err = machine_trace__run(&assembly.trace, range.start, &entry);
 	if (!err)
-		err = add_steps(&assembly, builder);
+		err = add_steps(&assembly, builder, range);
 	machine_trace__free(&assembly.trace);
 	machine_map__free(&map);
 	return err;

@@ -13,6 +13,8 @@ enum go_role {
 	GO_SIGNAL_RETURN,
 	/* It may move to the thread's stack and back, or keep the registers of a caller in C. */
 	GO_TRACED,
+	/* The same, but old releases keep no way back, and then the thread's stack is all there is. */
+	GO_BORROWS_STACK,
 	/* It moves to another stack for good, and another thread may resume the one it left. */
 	GO_LEAVES_STACK,
 	/* While C runs, a callback may move the goroutine's stack, leaving frame pointers stale. */
@@ -23,6 +25,6 @@ enum go_role {
 struct unwind_rule go_assembly__plain_rule(const struct machine *machine, int32_t depth,
 					   bool saved_fp);
 
-/* For the last three roles. Instructions from which the caller cannot be found get no rule. */
+/* For the roles from GO_TRACED on. */
 int go_assembly__add_rules(struct unwind_builder *builder, const struct go_pclntab *table,
 			   const struct go_function *function, enum go_role role);

@@ -23,6 +23,7 @@ static const struct known_function known_functions[] = {
 	{ "runtime.switchToCrashStack0", GO_LEAVES_STACK },
 	{ "runtime.gogo", GO_LEAVES_STACK },
 	{ "gogo", GO_LEAVES_STACK },
+	{ "runtime.systemstack", GO_BORROWS_STACK },
 	{ "runtime.asmcgocall", GO_CALLS_C },
 	{ "runtime.clone", GO_TRACED },
 	{ "crosscall2", GO_TRACED },
