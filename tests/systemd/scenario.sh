@@ -21,7 +21,7 @@ journal_has() {
 
 dpkg -i /opt/ebpfprof.deb >/dev/null
 systemctl is-enabled ebpfprof >enabled || true
-systemd-analyze security ebpfprof.service >security
+systemd-analyze security ebpfprof.service >exposure
 
 cat >>/etc/ebpfprof/ebpfprof.conf <<EOF
 upload = pyroscope=http://localhost:4040

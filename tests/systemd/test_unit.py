@@ -49,7 +49,7 @@ def test_it_runs_without_root_or_sys_admin_and_under_seccomp(recorded):
 
 
 def test_systemd_rates_the_sandbox_ok(recorded):
-    assert re.search(r"Overall exposure level.*: [0-4]\.\d OK", recorded("security"))
+    assert re.search(r"Overall exposure level.*: [0-4]\.\d OK", recorded("exposure"))
 
 
 @pytest.mark.parametrize("process", ["kept", "deleted"])

@@ -81,8 +81,7 @@ class Machine:
         architecture = self._kernel.architecture
         self.image.start_from(debian.install("systemd", architecture, ["systemd", *packages]))
         self.image.write("/etc/systemd/system/guest.service", SUPERVISOR_UNIT)
-        self.image.place("/etc/systemd/system/default.target").symlink_to("guest.service")
-        self._init = "/lib/systemd/systemd"
+        self._init = "/lib/systemd/systemd systemd.unit=guest.service systemd.show_status=0"
 
     def run(self, command: Sequence[str], results: Sequence[Path], timeout: float) -> int:
         """Returns the command's exit status. `results` are copied out to the same paths."""
