@@ -22,6 +22,7 @@ struct command_config {
 	char *const *argv;
 	const char *user; /* a name or uid; NULL for whoever called sudo, else ourselves */
 	bool stdout_to_stderr;
+	bool hide_upload_secrets;
 	bool jit_environment; /* ask runtimes to name their JIT code */
 };
 

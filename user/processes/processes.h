@@ -43,6 +43,7 @@ struct process_info {
 	uint64_t start_ns; /* CLOCK_BOOTTIME, to a clock tick: tells a reused pid */
 	bool kernel_thread;
 	bool zombie;
+	bool forked; /* and has not called exec since */
 	char name[16];
 };
 
@@ -77,6 +78,9 @@ int processes__executable(struct processes *processes, pid_t pid, char *path, si
  * the descriptor. Regular files only.
  */
 int processes__open(struct processes *processes, pid_t pid, const char *name);
+
+/* The same for a directory, such as "fd" or "cwd". */
+int processes__open_directory(struct processes *processes, pid_t pid, const char *name);
 
 /* The caller drops *out with root__unref(). It is NULL when the process shares our own root. */
 int processes__root(struct processes *processes, pid_t pid, struct root **out);

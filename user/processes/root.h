@@ -34,3 +34,6 @@ int root__open_directory(struct root *root, const char *path);
  * call. `flags` may hold O_NOFOLLOW and O_DIRECTORY.
  */
 int root__resolve(struct root *root, const char *path, int flags);
+
+/* Turns an O_PATH descriptor, which it closes, into a readable one, under root__open()'s rules. */
+int root__reopen(int path_fd);

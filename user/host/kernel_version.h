@@ -1,0 +1,20 @@
+/* Which upstream release a kernel really is, and whether we can run on it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "user/host/host.h"
+
+struct kernel_version {
+	unsigned int major, minor, patch;
+};
+
+/*
+ * From `uname -r`, `uname -v` and /proc/version_signature ("" if there is none). All zero if the
+ * release holds no version.
+ */
+struct kernel_version kernel_version__parse(const char *release, const char *build,
+					    const char *signature);
+
+void kernel_version__judge(struct kernel_version version, bool allow_unsafe,
+			   struct host_finding *finding);
