@@ -1,0 +1,60 @@
+/* What the user asked for, from flags, the environment and a configuration file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/pool.h"
+#include "base/vector.h"
+
+#define EXIT_USAGE 2
+
+enum action {
+	ACTION_PROFILE,
+	ACTION_DOCTOR,
+	ACTION_TABLE,
+	ACTION_LIST_OPTIONS,
+};
+
+typedef VECTOR(const char *) text_list;
+typedef VECTOR(pid_t) pid_list;
+
+/* Zero or NULL where nothing was given and the default depends on the host. */
+struct options {
+	enum action action;
+	bool help, version;
+	char **arguments; /* the command, or table's arguments: NULL-terminated, or NULL */
+
+	pid_list pids;
+	text_list comms, cgroups, containers, pods;
+
+	unsigned int events; /* a bit for each enum event */
+	uint64_t frequency, duration_ns, max_depth, alloc_interval;
+	bool inuse;
+
+	text_list outputs, debug_dirs;
+	unsigned int split_by; /* enum split_by */
+	const char *stats;
+	bool no_inline, json;
+
+	const char *user;
+	bool no_jit_env;
+
+	text_list uploads, upload_options, labels;
+	uint64_t interval_ns, spool_size;
+	const char *service, *spool_dir, *metrics_listen, *statsd;
+
+	const char *config;
+	unsigned int log_level; /* enum log_level */
+	bool quiet, allow_unsafe_kernel;
+	uint64_t memory_limit;
+
+	struct pool texts; /* owns the strings */
+};
+
+/* Logs any failure; -EINVAL means bad usage. Free *out whatever the result. */
+int options__parse(char **argv, char **environment, struct options *out);
+void options__free(struct options *options);
+
+bool options__have_targets(const struct options *options);
