@@ -81,6 +81,8 @@ class Machine:
         architecture = self._kernel.architecture
         self.image.start_from(debian.install("systemd", architecture, ["systemd", *packages]))
         self.image.write("/etc/systemd/system/guest.service", SUPERVISOR_UNIT)
+        # By default /tmp is emptied at boot, and our files may be there.
+        self.image.write("/etc/tmpfiles.d/tmp.conf", "")
         self._init = "/lib/systemd/systemd systemd.unit=guest.service systemd.show_status=0"
 
     def run(self, command: Sequence[str], results: Sequence[Path], timeout: float) -> int:
