@@ -1,0 +1,54 @@
+# Profiles one pod from the inside, and sees nothing outside it.
+# Set the images and the backend; docs/deployment.md says what each capability buys.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: example
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: example
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: example
+    spec:
+      shareProcessNamespace: true
+      # One user and group for both containers let the profiler read the application's files.
+      # Otherwise add SYS_PTRACE and DAC_READ_SEARCH below.
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: application
+          image: example:1.0
+        - name: ebpfprof
+          image: ebpfprof:0.1.0
+          args:
+            - --upload=pyroscope=http://pyroscope.pyroscope:4040
+            - --service=example
+            - --memory-limit=64M
+            - --spool-dir=/var/lib/ebpfprof/spool
+            - --spool-size=64M
+          resources:
+            requests:
+              cpu: 10m
+              memory: 64Mi
+            limits:
+              memory: 128Mi
+          securityContext:
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2.
+              add: [BPF, PERFMON]
+          volumeMounts:
+            - name: ebpfprof
+              mountPath: /var/lib/ebpfprof
+      volumes:
+        - name: ebpfprof
+          emptyDir:
+            sizeLimit: 128Mi
