@@ -8,20 +8,15 @@
 #include <errno.h>
 
 #include "base/macros.h"
+#include "unwind_tables/machine_code_landmarks.h"
 #include "unwind_tables/machine_code_trace.h"
 
-/* The marks take twice this much memory. */
-#define MAX_CODE_BYTES (8 * MIB)
-#define MAX_REGIONS 65536
 #define MAX_DECODED_INSTRUCTIONS 4000000
 #define MAX_DISPATCHES 8192
-#define MAX_SYMBOLS 1000000
-/* So many returns that pop arguments betray a virtual machine's own code, such as V8's builtins. */
-#define FOREIGN_RETURNS 8
+#define FUNCTION_ALIGNMENT 16
 
 struct sweep {
 	struct unwind_builder *builder;
-	const struct unwind_image *image;
 	const struct machine *machine;
 	struct machine_map map;
 	struct machine_trace trace;
@@ -30,102 +25,8 @@ struct sweep {
 	/* The frame at the current function's switch. */
 	struct machine_frame dispatch;
 	bool has_dispatch;
+	bool second_round;
 };
-
-static void skim(const struct machine *machine, const struct machine_region *region,
-		 uint64_t address, struct machine_instruction *out)
-{
-	machine->skim(region->code + (address - region->start), region->end - address, address,
-		      out);
-}
-
-static bool is_padding(const struct machine_instruction *instruction)
-{
-	return instruction->flow == MACHINE_NOP || instruction->flow == MACHINE_TRAP ||
-	       instruction->flow == MACHINE_INVALID;
-}
-
-/* Nearly every gap is the padding between two functions. */
-static uint64_t skip_padding(const struct sweep *sweep, struct address_range gap)
-{
-	size_t size;
-	const uint8_t *code = unwind_image__at(sweep->image, gap.start, &size);
-	struct machine_instruction instruction;
-	size_t at = 0;
-
-	size = MIN(size, gap.end - gap.start);
-	while (at < size) {
-		instruction.length = 1;
-		if (code[at] != 0xcc || sweep->machine != &machine_x86_64) {
-			sweep->machine->skim(code + at, size - at, gap.start + at, &instruction);
-			if (!is_padding(&instruction))
-				break;
-		}
-		at += instruction.length;
-	}
-	return at;
-}
-
-static int map_gaps(struct sweep *sweep)
-{
-	size_t room = MAX_CODE_BYTES, padding = MAX_CODE_BYTES;
-	struct address_range gap;
-	int err = 0;
-
-	for (uint64_t at = 0; !err && unwind_builder__next_gap(sweep->builder, at, &gap);
-	     at = gap.end) {
-		size_t size = gap.end - gap.start;
-
-		if (size > room || size > padding || sweep->map.regions.count == MAX_REGIONS)
-			continue;
-		if (skip_padding(sweep, gap) == size) {
-			padding -= size;
-			continue;
-		}
-		room -= size;
-		err = machine_map__add(&sweep->map, sweep->image, gap);
-	}
-	return err;
-}
-
-static void set_mark(const struct machine_map *map, uint64_t address, uint16_t bit)
-{
-	uint16_t *mark = machine_map__mark(map, address);
-
-	if (mark)
-		*mark |= bit;
-}
-
-static void mark_targets(const struct sweep *sweep, struct machine_region *region)
-{
-	struct machine_instruction instruction;
-	int foreign_returns = 0;
-
-	for (uint64_t at = region->start; at < region->end; at += instruction.length) {
-		skim(sweep->machine, region, at, &instruction);
-		if (instruction.flow == MACHINE_CALL && instruction.target)
-			set_mark(&sweep->map, instruction.target, MACHINE_MARK_CALLED);
-		else if (instruction.flow == MACHINE_NEXT && instruction.target)
-			set_mark(&sweep->map, instruction.target, MACHINE_MARK_REFERENCED);
-		if (instruction.pops_arguments && ++foreign_returns == FOREIGN_RETURNS)
-			region->end = region->start;
-	}
-}
-
-/* Not the full symbol table, which also has the cold parts of functions. */
-static void mark_exports(const struct sweep *sweep)
-{
-	struct unwind_section section;
-	Elf64_Sym symbol;
-
-	if (!unwind_image__section(sweep->image, ".dynsym", &section))
-		return;
-	for (size_t i = 0; i < MIN(section.size / sizeof(symbol), MAX_SYMBOLS); i++) {
-		memcpy(&symbol, section.data + i * sizeof(symbol), sizeof(symbol));
-		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
-			set_mark(&sweep->map, symbol.st_value, MACHINE_MARK_REFERENCED);
-	}
-}
 
 static int add_rules(struct sweep *sweep)
 {
@@ -173,7 +74,7 @@ static int note_dispatches(struct sweep *sweep, uint64_t start)
 		if (!kept)
 			return -ENOMEM;
 		*kept = *frame;
-		set_mark(&sweep->map, step->address, MACHINE_MARK_DISPATCH);
+		machine_map__set(&sweep->map, step->address, MACHINE_MARK_DISPATCH);
 		if (!sweep->has_dispatch)
 			consider_dispatch(sweep, frame);
 	}
@@ -188,16 +89,18 @@ static int accept_trace(struct sweep *sweep, uint64_t start)
 	return err ? err : note_dispatches(sweep, start);
 }
 
-/* Whether the next claimed instruction carries on the function that is before `address`. */
-static bool is_inside_function(const struct machine_region *region, uint64_t address)
+/* Whether the next claimed instruction carries on the function that has the switch. */
+static bool is_inside_function(const struct sweep *sweep, const struct machine_region *region,
+			       uint64_t address)
 {
-	uint64_t end = MIN(region->end, address + 64 * KIB);
+	uint64_t end = MIN(region->end, address + 4 * KIB);
 
 	for (; address < end; address++) {
 		uint16_t mark = region->marks[address - region->start];
 
 		if (mark & (MACHINE_MARK_CALLED | MACHINE_MARK_CLAIMED))
-			return !(mark & MACHINE_MARK_CALLED);
+			return (mark & (MACHINE_MARK_CALLED | MACHINE_MARK_DIGEST)) ==
+			       machine_trace__digest(&sweep->trace, &sweep->dispatch);
 	}
 	return false;
 }
@@ -209,7 +112,7 @@ static int try_case(struct sweep *sweep, const struct machine_region *region, ui
 
 	if (err || trace->contradicted)
 		return err;
-	if (trace->confirmed || (!trace->doubted && is_inside_function(region, address)))
+	if (trace->confirmed || (!trace->doubted && is_inside_function(sweep, region, address)))
 		return accept_trace(sweep, address);
 	return 0;
 }
@@ -222,38 +125,28 @@ static int try_function(struct sweep *sweep, uint64_t address, uint16_t mark)
 
 	if (err || trace->contradicted)
 		return err;
+	if ((mark & MACHINE_MARK_CALLED) && !trace->returns)
+		machine_map__set(&sweep->map, address, MACHINE_MARK_DEAD_END);
 	if (trace->confirmed || (mark & MACHINE_MARK_CALLED) ||
+	    (trace->plausible && !trace->doubted) ||
 	    ((mark & MACHINE_MARK_REFERENCED) && !trace->doubted))
 		return accept_trace(sweep, address);
 	return 0;
 }
 
-/* Some linkers give a library the entry point of its first function, which returns. */
-static int try_entry_point(struct sweep *sweep)
-{
-	struct machine_frame frame = { .thread = MACHINE_ROOT };
-	int err;
-
-	if (!machine_map__mark(&sweep->map, sweep->image->entry))
-		return 0;
-	err = machine_trace__run(&sweep->trace, sweep->image->entry, &frame);
-	if (err || sweep->trace.contradicted)
-		return err;
-	vector__for_each(&sweep->trace.steps, step) {
-		if (step->flow == MACHINE_RETURN)
-			return 0;
-	}
-	return accept_trace(sweep, sweep->image->entry);
-}
-
+/*
+ * The likely starts of functions go first. Otherwise each of a function's cold parts, which lie
+ * before it, would be traced through the whole function only to be refuted.
+ */
 static int try_guesses(struct sweep *sweep, const struct machine_region *region, uint64_t address)
 {
 	const uint16_t *mark = &region->marks[address - region->start];
+	bool likely = (*mark & MACHINE_MARK_START) || address % FUNCTION_ALIGNMENT == 0;
 	int err = 0;
 
 	if (sweep->has_dispatch)
 		err = try_case(sweep, region, address);
-	if (!err && !(*mark & MACHINE_MARK_CLAIMED))
+	if (!err && !(*mark & MACHINE_MARK_CLAIMED) && likely != sweep->second_round)
 		err = try_function(sweep, address, *mark);
 	return err;
 }
@@ -267,65 +160,82 @@ static void pass_dispatch(struct sweep *sweep, uint64_t address)
 	hashmap__remove(&sweep->dispatches, &address);
 }
 
-static bool ends_block(const struct machine_instruction *instruction)
+static bool ends_block(const struct machine_instruction *instruction, uint16_t mark)
 {
 	return instruction->flow == MACHINE_JUMP || instruction->flow == MACHINE_JUMP_INDIRECT ||
 	       instruction->flow == MACHINE_RETURN || instruction->flow == MACHINE_TRAP ||
-	       instruction->flow == MACHINE_INVALID;
+	       (mark & MACHINE_MARK_DEAD_END);
 }
 
-/* Moves past an instruction, but not past a place inside it where code is known to start. */
+/* Moves on by `length`, but not past a place where code is known or said to start. */
 static uint64_t advance(const struct machine_region *region, uint64_t address, size_t length)
 {
-	uint64_t end = address + length;
+	uint64_t end = MIN(address + length, region->end);
 
 	while (++address < end && !(region->marks[address - region->start] &
-				    (MACHINE_MARK_CALLED | MACHINE_MARK_CLAIMED)))
+				    (MACHINE_MARK_START | MACHINE_MARK_CLAIMED)))
 		;
 	return address;
 }
 
+/* Sweeps from `*at` to the next claimed byte. */
+static int sweep_hole(struct sweep *sweep, const struct machine_region *region, uint64_t *at)
+{
+	bool starts_block = true, in_data = false;
+
+	while (*at < region->end && sweep->trace.budget) {
+		const uint16_t *mark = &region->marks[*at - region->start];
+		struct machine_instruction instruction;
+		int err = 0;
+
+		if (*mark & MACHINE_MARK_CALLED)
+			sweep->has_dispatch = in_data = false;
+		if (*mark & MACHINE_MARK_CLAIMED)
+			break;
+		sweep->machine->skim(region->code + (*at - region->start), region->end - *at, *at,
+				     &instruction);
+		if ((*mark & MACHINE_MARK_START) ||
+		    ((starts_block || in_data) && !machine_instruction__is_padding(&instruction))) {
+			err = try_guesses(sweep, region, *at);
+			starts_block = false;
+		}
+		if (err || (*mark & MACHINE_MARK_CLAIMED))
+			return err;
+		starts_block |= ends_block(&instruction, *mark);
+		/* Data decodes out of step with the function after it, which is aligned. */
+		in_data |= instruction.flow == MACHINE_INVALID;
+		*at = advance(region, *at,
+			      in_data ? FUNCTION_ALIGNMENT - *at % FUNCTION_ALIGNMENT
+				      : instruction.length);
+	}
+	return 0;
+}
+
 static int sweep_region(struct sweep *sweep, const struct machine_region *region)
 {
-	bool starts_block = true;
 	int err = 0;
 
 	sweep->has_dispatch = false;
 	for (uint64_t at = region->start; !err && at < region->end && sweep->trace.budget;) {
 		uint16_t mark = region->marks[at - region->start];
-		struct machine_instruction instruction;
 
+		if (!(mark & MACHINE_MARK_CLAIMED)) {
+			err = sweep_hole(sweep, region, &at);
+			continue;
+		}
 		if (mark & MACHINE_MARK_CALLED)
 			sweep->has_dispatch = false;
 		if (mark & MACHINE_MARK_DISPATCH)
 			pass_dispatch(sweep, at);
-		if (mark & MACHINE_MARK_CLAIMED) {
-			starts_block = true;
-			at++;
-			continue;
-		}
-		skim(sweep->machine, region, at, &instruction);
-		if ((mark & (MACHINE_MARK_CALLED | MACHINE_MARK_REFERENCED)) ||
-		    (starts_block && !is_padding(&instruction))) {
-			err = try_guesses(sweep, region, at);
-			starts_block = false;
-		}
-		if (region->marks[at - region->start] & MACHINE_MARK_DISPATCH)
-			pass_dispatch(sweep, at);
-		starts_block |= ends_block(&instruction);
-		at = advance(region, at, instruction.length);
+		at++;
 	}
 	return err;
 }
 
 static int sweep_map(struct sweep *sweep)
 {
-	int err;
+	int err = 0;
 
-	mark_exports(sweep);
-	vector__for_each(&sweep->map.regions, region)
-		mark_targets(sweep, region);
-	err = try_entry_point(sweep);
 	for (size_t i = 0; !err && i < sweep->map.regions.count; i++)
 		err = sweep_region(sweep, &sweep->map.regions.items[i]);
 	return err;
@@ -335,17 +245,19 @@ int machine_code__add_rules(struct unwind_builder *builder)
 {
 	struct sweep sweep = {
 		.builder = builder,
-		.image = unwind_builder__image(builder),
 		.dispatches = HASHMAP(uint64_t, struct machine_frame),
 	};
 	int err;
 
-	sweep.machine = machine__for(sweep.image->machine);
+	sweep.machine = machine__for(unwind_builder__image(builder)->machine);
 	if (!sweep.machine)
 		return 0;
 	sweep.trace = machine_trace__create(sweep.machine, &sweep.map, MAX_DECODED_INSTRUCTIONS);
-	err = map_gaps(&sweep);
-	if (!err && sweep.map.regions.count)
+	err = machine_landmarks__find(builder, sweep.machine, &sweep.map);
+	if (!err)
+		err = sweep_map(&sweep);
+	sweep.second_round = true;
+	if (!err)
 		err = sweep_map(&sweep);
 	hashmap__free(&sweep.dispatches);
 	machine_trace__free(&sweep.trace);

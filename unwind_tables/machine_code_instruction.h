@@ -80,3 +80,9 @@ static inline void machine_instruction__add(struct machine_instruction *instruct
 	instruction->effects[instruction->effect_count++] =
 		(struct machine_effect){ operation, (uint8_t)reg, (uint8_t)base, offset };
 }
+
+static inline bool machine_instruction__is_padding(const struct machine_instruction *instruction)
+{
+	return instruction->flow == MACHINE_NOP || instruction->flow == MACHINE_TRAP ||
+	       instruction->flow == MACHINE_INVALID;
+}

@@ -50,3 +50,11 @@ uint16_t *machine_map__mark(const struct machine_map *map, uint64_t address)
 
 	return region ? &region->marks[address - region->start] : NULL;
 }
+
+void machine_map__set(const struct machine_map *map, uint64_t address, uint16_t bits)
+{
+	uint16_t *mark = machine_map__mark(map, address);
+
+	if (mark)
+		*mark |= bits;
+}

@@ -12,8 +12,12 @@
 #define MACHINE_MARK_CLAIMED 0x2000
 /* An indirect jump, which may be a switch statement's. */
 #define MACHINE_MARK_DISPATCH 0x1000
+/* A function that never returns, or a call of one. */
+#define MACHINE_MARK_DEAD_END 0x0800
 /* At a claimed instruction's first byte, a digest of its frame that is never 0. */
-#define MACHINE_MARK_DIGEST 0x0fff
+#define MACHINE_MARK_DIGEST 0x07ff
+
+#define MACHINE_MARK_START (MACHINE_MARK_CALLED | MACHINE_MARK_REFERENCED)
 
 struct machine_region {
 	uint64_t start;
@@ -35,3 +39,6 @@ void machine_map__free(struct machine_map *map);
 /* These return NULL outside the map. */
 const struct machine_region *machine_map__region(const struct machine_map *map, uint64_t address);
 uint16_t *machine_map__mark(const struct machine_map *map, uint64_t address);
+
+/* Does nothing outside the map. */
+void machine_map__set(const struct machine_map *map, uint64_t address, uint16_t bits);

@@ -57,8 +57,9 @@ void machine_trace__decode(const struct machine_trace *trace, uint64_t address,
 		*out = (struct machine_instruction){ .flow = MACHINE_INVALID, .length = 1 };
 }
 
-static uint16_t digest(const struct machine_frame *frame, const struct machine *machine)
+uint16_t machine_trace__digest(const struct machine_trace *trace, const struct machine_frame *frame)
 {
+	const struct machine *machine = trace->machine;
 	int32_t depth;
 
 	if (frame->thread == MACHINE_ROOT)
@@ -82,7 +83,7 @@ static uint64_t after_padding(struct machine_trace *trace, const struct machine_
 	while (address - start < MAX_PADDING && trace->budget) {
 		const uint16_t *mark = machine_map__mark(trace->map, address);
 
-		if (!mark || (*mark & (MACHINE_MARK_CALLED | MACHINE_MARK_REFERENCED)))
+		if (!mark || (*mark & MACHINE_MARK_START))
 			break;
 		trace->budget--;
 		machine_trace__decode(trace, address, &instruction);
@@ -149,11 +150,15 @@ static void leave(struct machine_trace *trace, const struct path *path)
 
 	if (path->frame.thread == MACHINE_ROOT)
 		return;
+	trace->returns = true;
 	if (!machine_frame__depth(&path->frame, trace->machine, &depth)) {
 		if (call_with_same_sp(trace, path))
 			contradict(trace, call_with_same_sp(trace, path));
 	} else if (depth) {
 		contradict(trace, call_with_same_sp(trace, path));
+		/* With no call to blame, further attempts would end the same way. */
+		if (!trace->suspect && !trace->ignores_abi)
+			trace->pending.count = 0;
 	} else if (machine_frame__rule(&path->frame, trace->machine, &rule)) {
 		trace->confirmed = true;
 	}
@@ -162,8 +167,9 @@ static void leave(struct machine_trace *trace, const struct path *path)
 static void join_claimed(struct machine_trace *trace, const struct path *path, uint64_t address,
 			 uint16_t theirs)
 {
-	uint16_t ours = digest(&path->frame, trace->machine);
+	uint16_t ours = machine_trace__digest(trace, &path->frame);
 
+	trace->returns = true;
 	if (theirs && (ours == DIGEST_UNKNOWN || theirs == DIGEST_UNKNOWN))
 		return;
 	if (ours == theirs) {
@@ -260,7 +266,7 @@ static void check_call(struct machine_trace *trace, const struct path *path)
 	if (!machine__calls_push(machine))
 		trace->doubted |= !path->frame.stored[UNWIND_SLOT_RA].kind;
 	else if (is_aligned(&path->frame, machine))
-		trace->confirmed = true;
+		trace->plausible = true;
 	else if (previous && is_aligned(previous, machine))
 		contradict(trace, path->last_call);
 	else
@@ -276,15 +282,19 @@ static void check_prologue(struct machine_trace *trace, const struct path *path)
 	if (path->frame.stored[UNWIND_SLOT_RA].kind)
 		contradict(trace, path->last_call);
 	else if (path->frame.registers[link].kind == MACHINE_CALLERS)
-		trace->confirmed = true;
+		trace->plausible = true;
 }
 
-static bool may_return(struct machine_trace *trace, const struct machine_step *call)
+static bool may_return(struct machine_trace *trace, const struct machine_step *call,
+		       uint64_t target)
 {
-	const uint16_t *mark = machine_map__mark(trace->map, after_padding(trace, call));
+	const uint16_t *callee = machine_map__mark(trace->map, target);
+	const uint16_t *next = machine_map__mark(trace->map, after_padding(trace, call));
 
-	return mark && !(*mark & (MACHINE_MARK_CALLED | MACHINE_MARK_REFERENCED)) &&
-	       !is_dead_end(trace, call->address);
+	if (callee && (*callee & MACHINE_MARK_DEAD_END))
+		return false;
+	return next && !(*next & MACHINE_MARK_START) && !is_dead_end(trace, call->address) &&
+	       !(*machine_map__mark(trace->map, call->address) & MACHINE_MARK_DEAD_END);
 }
 
 /* After clone, the side of the branch on which the result is zero is the new thread. */
@@ -312,7 +322,7 @@ static void follow(struct machine_trace *trace, struct path *path, uint32_t inde
 	case MACHINE_CALL:
 		check_call(trace, path);
 		path->last_call = index + 1;
-		if (may_return(trace, step))
+		if (may_return(trace, step, instruction->target))
 			go_to(trace, path, next);
 		break;
 	case MACHINE_BRANCH:
@@ -336,6 +346,8 @@ static void follow(struct machine_trace *trace, struct path *path, uint32_t inde
 		contradict(trace, 0);
 		break;
 	case MACHINE_JUMP_INDIRECT:
+		trace->returns = true;
+		break;
 	case MACHINE_TRAP:
 		break;
 	default:
@@ -376,7 +388,8 @@ static void attempt(struct machine_trace *trace, uint64_t start, const struct ma
 	struct path path = { .frame = *frame };
 
 	trace->steps.count = trace->frames.count = trace->pending.count = 0;
-	trace->contradicted = trace->confirmed = trace->doubted = false;
+	trace->contradicted = trace->confirmed = trace->plausible = false;
+	trace->doubted = trace->returns = false;
 	trace->suspect = 0;
 	hashmap__free(&trace->indexes);
 	enter(trace, &path, start);
@@ -416,7 +429,7 @@ void machine_trace__claim(struct machine_trace *trace)
 	vector__for_each(&trace->steps, step) {
 		uint16_t *marks = machine_map__mark(trace->map, step->address);
 
-		marks[0] |= digest(&trace->frames.items[step->frame], trace->machine);
+		marks[0] |= machine_trace__digest(trace, &trace->frames.items[step->frame]);
 		for (unsigned int i = 0; i < step->length; i++)
 			marks[i] |= MACHINE_MARK_CLAIMED;
 	}

@@ -35,8 +35,12 @@ struct machine_trace {
 	bool contradicted;
 	/* Something would not have fitted, had the guess been wrong. */
 	bool confirmed;
+	/* It calls as the ABI demands, which says less. */
+	bool plausible;
 	/* A call breaks the ABI's alignment, as only assembly and calls to leaves may. */
 	bool doubted;
+	/* Some path may lead back to the caller. */
+	bool returns;
 
 	struct hashmap indexes;
 	VECTOR(uint32_t) pending;
@@ -58,6 +62,9 @@ void machine_trace__sort(struct machine_trace *trace);
 
 /* Marks the last run's instructions in the map, where later runs stop and compare their frames. */
 void machine_trace__claim(struct machine_trace *trace);
+
+uint16_t machine_trace__digest(const struct machine_trace *trace,
+			       const struct machine_frame *frame);
 
 /* Decodes the instruction at `address`; outside the map it is invalid. */
 void machine_trace__decode(const struct machine_trace *trace, uint64_t address,

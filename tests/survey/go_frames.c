@@ -14,8 +14,9 @@ int main(int count, char **arguments)
 	Elf *elf;
 
 	elf_version(EV_CURRENT);
-	elf = count == 2 ? elf_begin(open(arguments[1], O_RDONLY | O_CLOEXEC), ELF_C_READ_MMAP, NULL)
-			 : NULL;
+	elf = count == 2
+		      ? elf_begin(open(arguments[1], O_RDONLY | O_CLOEXEC), ELF_C_READ_MMAP, NULL)
+		      : NULL;
 	if (!elf || go_symbols__open(elf, &symbols)) {
 		fputs("give one file that has Go code\n", stderr);
 		return 1;

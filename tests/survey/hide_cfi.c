@@ -15,7 +15,13 @@
 #include "unwind_tables/machine_code_instruction.h"
 #include "unwind_tables/table.h"
 
-enum verdict { AGREE, INCOMPARABLE, MISSING, DIFFER, VERDICTS };
+enum verdict {
+	AGREE,
+	INCOMPARABLE,
+	MISSING,
+	DIFFER,
+	VERDICTS
+};
 
 static const char *const verdict_names[] = { "agree", "incomparable", "missing", "differ" };
 
@@ -132,9 +138,10 @@ static void compare_range(const struct unwind_image *image, const struct unwind_
 		verdict = judge(machine, range->rule, rule);
 		counts[verdict]++;
 		if (verbose && verdict != AGREE)
-			printf("%" PRIx64 " %s: r%d%+d, derived r%d%+d\n", at, verdict_names[verdict],
-			       range->rule->cfa_register, range->rule->cfa_offset,
-			       rule ? rule->cfa_register : 0, rule ? rule->cfa_offset : 0);
+			printf("%" PRIx64 " %s: r%d%+d, derived r%d%+d\n", at,
+			       verdict_names[verdict], range->rule->cfa_register,
+			       range->rule->cfa_offset, rule ? rule->cfa_register : 0,
+			       rule ? rule->cfa_offset : 0);
 	}
 }
 
