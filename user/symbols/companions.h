@@ -1,0 +1,33 @@
+/*
+ * The separate files that describe a binary. They are sought once and then held, so that they
+ * outlast the binary's container and the eviction of what was read from them.
+ */
+#pragma once
+
+#include "user/symbols/debug_search.h"
+#include "user/symbols/debuginfod.h"
+
+struct companions {
+	struct debug_search search;
+	struct found_file debug, supplement;
+	bool sought;
+	/* The DWARF names a supplement, and it was not found. */
+	bool supplement_missing;
+	struct download *download;
+	bool downloading_supplement;
+};
+
+/* Copies the path and takes a reference to the root. */
+int companions__init(struct companions *companions, const struct symbol_file *file,
+		     const struct debug_dirs *dirs);
+void companions__free(struct companions *companions);
+
+/*
+ * The first time, looks on this machine for what the binary lacks, and asks `debuginfod`, which
+ * may be NULL, for the rest. Without `lines` only symbols count.
+ */
+void companions__seek(struct companions *companions, const struct elf_file *binary, bool lines,
+		      struct debuginfod *debuginfod);
+
+/* Takes in a finished download. True if it brought a file. */
+bool companions__collect(struct companions *companions);

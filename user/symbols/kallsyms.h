@@ -1,0 +1,20 @@
+/* The names of the kernel's functions, with those of its modules and BPF programs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct kallsyms;
+
+/* Reads nothing yet. NULL without memory. */
+struct kallsyms *kallsyms__new(void);
+void kallsyms__free(struct kallsyms *kallsyms);
+
+/* The first time that it is true, it logs the cause and the cure. */
+bool kallsyms__is_hidden(struct kallsyms *kallsyms);
+
+/* NULL if the address has no name. The name lasts until the next call. */
+const char *kallsyms__name(struct kallsyms *kallsyms, uint64_t address);
+
+size_t kallsyms__memory(const struct kallsyms *kallsyms);

@@ -1,0 +1,87 @@
+#include "user/symbols/problems.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/mapped_file.h"
+
+#define RAISE_LIMIT "Raise --memory-limit."
+
+static const struct {
+	const char *kind, *detail, *cure;
+} problems[SYMBOL_PROBLEM_COUNT] = {
+	[PROBLEM_MISMATCH] = { "debug-file-mismatch", "a debug file of another build is not used: ",
+			       "Install the debug file of exactly this version, or restart a "
+			       "program "
+			       "that was upgraded." },
+	[PROBLEM_TRUNCATED] = { "file-truncated",
+				"it or its debug file was cut short while it was being read",
+				"Replace files by renaming, not by writing over them." },
+	[PROBLEM_SYMBOLS_TOO_LARGE] = { "symbols-too-large",
+					"its symbols do not fit the memory limit", RAISE_LIMIT },
+	[PROBLEM_DWARF_TOO_LARGE] = { "debug-data-too-large",
+				      "no lines or inlined frames: its compressed debug data does "
+				      "not fit the memory limit",
+				      "Raise --memory-limit, or use objcopy "
+				      "--decompress-debug-sections on the debug file." },
+	[PROBLEM_DWARF_DAMAGED] = { "debug-data-damaged",
+				    "no lines or inlined frames: its compressed debug data is "
+				    "damaged",
+				    "Install the debug file again." },
+	[PROBLEM_LINES_TOO_LARGE] = { "line-table-too-large",
+				      "some lines are missing: a unit's line table does not fit "
+				      "the "
+				      "memory limit",
+				      RAISE_LIMIT },
+	[PROBLEM_NO_SUPPLEMENT] = { "no-supplement",
+				    "some inlined frames are missing: the file that its debug data "
+				    "shares with others (dwz) was not found",
+				    "Install the whole debug package, or put that file in a "
+				    "--debug-dir." },
+	[PROBLEM_NO_SPLIT_FILE] = { "no-split-file",
+				    "inlined frames are missing: split debug data was not found: ",
+				    "Put the .dwo files or the .dwp file beside the binary, or in "
+				    "a "
+				    "--debug-dir." },
+};
+
+static bool is_truncated(const struct elf_file *elf)
+{
+	return elf && elf_view__damaged(elf->view);
+}
+
+unsigned int sources__problems(const struct sources *sources)
+{
+	const struct companions *companions = sources->config.companions;
+	const struct debug_info_gaps *gaps =
+		sources->debug_info ? debug_info__gaps(sources->debug_info) : NULL;
+	const bool met[SYMBOL_PROBLEM_COUNT] = {
+		[PROBLEM_MISMATCH] = companions->search.mismatch,
+		[PROBLEM_TRUNCATED] = is_truncated(sources->binary) || is_truncated(sources->debug),
+		[PROBLEM_SYMBOLS_TOO_LARGE] = sources->symbols_error,
+		[PROBLEM_DWARF_TOO_LARGE] = sources->debug_info_error == -E2BIG,
+		[PROBLEM_DWARF_DAMAGED] = sources->debug_info_error == -EBADMSG,
+		[PROBLEM_LINES_TOO_LARGE] = gaps && gaps->line_table_too_large,
+		[PROBLEM_NO_SUPPLEMENT] = companions->supplement_missing && !companions->download,
+		[PROBLEM_NO_SPLIT_FILE] = gaps && gaps->missing_split_file[0],
+	};
+	unsigned int bits = 0;
+
+	for (size_t i = 0; i < SYMBOL_PROBLEM_COUNT; i++)
+		bits |= (unsigned int)met[i] << i;
+	return bits;
+}
+
+void sources__describe(const struct sources *sources, enum symbol_problem problem,
+		       struct problem_text *out)
+{
+	const char *file = "";
+
+	if (problem == PROBLEM_MISMATCH)
+		file = sources->config.companions->search.mismatch;
+	else if (problem == PROBLEM_NO_SPLIT_FILE)
+		file = debug_info__gaps(sources->debug_info)->missing_split_file;
+	out->kind = problems[problem].kind;
+	out->cure = problems[problem].cure;
+	snprintf(out->detail, sizeof(out->detail), "%s%s", problems[problem].detail, file);
+}

@@ -1,0 +1,29 @@
+/* What keeps a file's debug data from being used, in words, for the log and for the doctor. */
+#pragma once
+
+#include "user/symbols/sources.h"
+
+enum symbol_problem {
+	PROBLEM_MISMATCH,
+	PROBLEM_TRUNCATED,
+	PROBLEM_SYMBOLS_TOO_LARGE,
+	PROBLEM_DWARF_TOO_LARGE,
+	PROBLEM_DWARF_DAMAGED,
+	PROBLEM_LINES_TOO_LARGE,
+	PROBLEM_NO_SUPPLEMENT,
+	PROBLEM_NO_SPLIT_FILE,
+	SYMBOL_PROBLEM_COUNT,
+};
+
+struct problem_text {
+	/* For scripts. */
+	const char *kind;
+	/* With no full stop. */
+	char detail[PATH_MAX + 128];
+	const char *cure;
+};
+
+/* A bit for each problem that has been met so far. */
+unsigned int sources__problems(const struct sources *sources);
+void sources__describe(const struct sources *sources, enum symbol_problem problem,
+		       struct problem_text *out);

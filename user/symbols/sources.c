@@ -1,0 +1,241 @@
+#include "user/symbols/sources.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "base/mapped_file.h"
+#include "unwind_tables/function_ranges.h"
+#include "user/symbols/go_symbols.h"
+#include "user/symbols/inflate.h"
+#include "user/symbols/plt.h"
+#include "user/symbols/vdso.h"
+
+int sources__open(const struct sources_config *config, struct sources **out)
+{
+	struct sources *sources = calloc(1, sizeof(*sources));
+	int err;
+
+	if (!sources)
+		return -ENOMEM;
+	sources->config = *config;
+	err = elf_file__open(config->mapped, &sources->binary);
+	if (err) {
+		free(sources);
+		return err;
+	}
+	if (go_symbols__open(sources->binary->view->elf, &sources->go))
+		sources->go = NULL;
+	*out = sources;
+	return 0;
+}
+
+void sources__free(struct sources *sources)
+{
+	if (!sources)
+		return;
+	debug_info__free(sources->debug_info);
+	for (size_t i = 0; i < SYMBOL_SOURCE_COUNT; i++)
+		symbol_table__free(&sources->tables[i]);
+	if (sources->fdes)
+		function_ranges__free(sources->fdes);
+	if (sources->go)
+		go_symbols__free(sources->go);
+	elf_file__free(sources->mini);
+	elf_file__free(sources->supplement);
+	elf_file__free(sources->debug);
+	elf_file__free(sources->binary);
+	free(sources);
+}
+
+static bool load_table(struct sources *sources, enum symbol_source source,
+		       const struct elf_file *elf, uint32_t type)
+{
+	struct symbol_table *table = &sources->tables[source];
+	int err = elf ? symbol_table__load(table, elf, type, sources->config.limit) : 0;
+
+	if (err)
+		sources->symbols_error = err;
+	return table->index.ranges.count;
+}
+
+static void read_tables(struct sources *sources)
+{
+	const struct sources_config *config = &sources->config;
+	bool complete;
+
+	if (sources->tables_read)
+		return;
+	sources->tables_read = true;
+	companions__seek(config->companions, sources->binary, config->lines, config->debuginfod);
+	elf_file__open(config->companions->debug.mapped, &sources->debug);
+
+	complete = load_table(sources, SYMBOLS_DEBUG_FILE, sources->debug, SHT_SYMTAB) ||
+		   load_table(sources, SYMBOLS_SYMTAB, sources->binary, SHT_SYMTAB);
+	if (!complete && !inflate__mini_debug_info(sources->binary, config->limit, &sources->mini))
+		load_table(sources, SYMBOLS_MINI_DEBUG_INFO, sources->mini, SHT_SYMTAB);
+	load_table(sources, SYMBOLS_DYNSYM, sources->binary, SHT_DYNSYM);
+}
+
+static void read_debug_info(struct sources *sources)
+{
+	struct companions *companions = sources->config.companions;
+	struct debug_info_config config = {
+		.binary = sources->binary,
+		.elf = elf_file__has_dwarf(sources->debug) ? sources->debug : sources->binary,
+		.search = &companions->search,
+		.limit = sources->config.limit,
+	};
+
+	if (sources->debug_info_read || !sources->config.lines)
+		return;
+	sources->debug_info_read = true;
+	if (!elf_file__has_dwarf(config.elf))
+		return;
+	elf_file__open(companions->supplement.mapped, &sources->supplement);
+	config.supplement = sources->supplement;
+	sources->debug_info_error = debug_info__open(&config, &sources->debug_info);
+}
+
+static bool find_fde(struct sources *sources, uint64_t address, uint64_t *start)
+{
+	uint64_t end;
+
+	if (!sources->fdes_read &&
+	    !function_ranges__read(sources->binary->view->elf, &sources->fdes))
+		sources->fde_memory =
+			elf_file__section_bytes(sources->binary, ".eh_frame_hdr").size;
+	sources->fdes_read = true;
+	return sources->fdes && function_ranges__find(sources->fdes, address, start, &end);
+}
+
+static bool lookup_go(const struct sources *sources, struct place *place)
+{
+	struct go_frame frames[SOURCES_MAX_FRAMES];
+	size_t count = sources->go ? go_symbols__lookup(sources->go, place->address, frames,
+							ARRAY_SIZE(frames))
+				   : 0;
+
+	if (!count)
+		return false;
+	place->is_go = true;
+	place->frame_count = sources->config.lines ? count : 1;
+	for (size_t i = 0; i < place->frame_count; i++) {
+		const struct go_frame *frame = &frames[count - place->frame_count + i];
+
+		place->frames[i] = (struct source_frame){ frame->function, NULL, frame->file,
+							  frame->line, frame->start_line };
+	}
+	return true;
+}
+
+static bool lookup_plt(const struct sources *sources, struct place *place)
+{
+	struct plt_stub stub;
+
+	if (!plt__find(sources->binary, place->address, &stub))
+		return false;
+	for (size_t i = 0; i < SYMBOL_SOURCE_COUNT && stub.resolver && !stub.target; i++)
+		stub.target = symbol_table__indirect_function(&sources->tables[i], stub.resolver);
+	place->is_plt = stub.target && stub.target[0];
+	place->frames[0].name = place->is_plt ? stub.target : NULL;
+	place->function_offset -= place->address - stub.start;
+	return true;
+}
+
+static const char *sized_symbol(const struct sources *sources, uint64_t address)
+{
+	struct symbol symbol;
+
+	for (size_t i = 0; i < SYMBOL_SOURCE_COUNT; i++)
+		if (symbol_table__find(&sources->tables[i], address, &symbol))
+			return symbol.name;
+	return NULL;
+}
+
+/*
+ * A symbol without a size would lend its name to whatever follows it. Believe it where an FDE says
+ * that it is in the same function, or where there is no FDE and no symbol has been stripped.
+ */
+static const char *label(const struct sources *sources, uint64_t address, const uint64_t *fde_start)
+{
+	struct symbol symbol;
+
+	for (size_t i = 0; i < SYMBOL_SOURCE_COUNT; i++)
+		if (symbol_table__find_label(&sources->tables[i], address, &symbol) &&
+		    (fde_start ? symbol.start >= *fde_start : i <= SYMBOLS_DEBUG_FILE))
+			return symbol.name;
+	return NULL;
+}
+
+static const char *name_without_symbol(struct sources *sources, struct place *place)
+{
+	uint64_t start;
+
+	if (!find_fde(sources, place->address, &start))
+		return label(sources, place->address, NULL);
+	place->function_offset -= place->address - start;
+	if (!strcmp(sources->config.companions->search.path, "[vdso]"))
+		return vdso__name_of_body(&sources->tables[SYMBOLS_DYNSYM], start);
+	return label(sources, place->address, &start);
+}
+
+static void lookup_native(struct sources *sources, struct place *place)
+{
+	struct source_frame *function;
+
+	read_debug_info(sources);
+	if (sources->debug_info)
+		place->frame_count = debug_info__lookup(sources->debug_info, place->address,
+							place->frames, SOURCES_MAX_FRAMES)
+					     ?: 1;
+	/* The symbol comes first, so that a function has one name with and without DWARF. */
+	function = &place->frames[place->frame_count - 1];
+	function->name = sized_symbol(sources, place->address) ?: function->name;
+	if (!function->name || !function->name[0])
+		function->name = name_without_symbol(sources, place);
+}
+
+void sources__lookup(struct sources *sources, uint64_t offset, struct place *out)
+{
+	out->address = out->function_offset = offset;
+	out->is_plt = out->is_go = false;
+	out->frame_count = 1;
+	out->frames[0] = (struct source_frame){};
+	if (!sources || !elf_file__address_of(sources->binary, offset, &out->address) ||
+	    lookup_go(sources, out))
+		return;
+	read_tables(sources);
+	if (!lookup_plt(sources, out))
+		lookup_native(sources, out);
+}
+
+void sources__read_all(struct sources *sources)
+{
+	read_tables(sources);
+	read_debug_info(sources);
+	if (sources->debug_info)
+		debug_info__probe(sources->debug_info);
+}
+
+void sources__rest(struct sources *sources)
+{
+	if (!sources)
+		return;
+	debug_info__rest(sources->debug_info);
+	elf_file__release_pages(sources->binary);
+	elf_file__release_pages(sources->debug);
+}
+
+size_t sources__memory(const struct sources *sources)
+{
+	size_t memory;
+
+	if (!sources)
+		return 0;
+	memory = sizeof(*sources) + sources->fde_memory + debug_info__memory(sources->debug_info) +
+		 elf_file__memory(sources->binary) + elf_file__memory(sources->debug) +
+		 elf_file__memory(sources->supplement);
+	for (size_t i = 0; i < SYMBOL_SOURCE_COUNT; i++)
+		memory += vector__bytes(&sources->tables[i].index.ranges);
+	return memory + (sources->mini ? sources->mini->bytes.size : 0);
+}

@@ -1,0 +1,67 @@
+/* All that can name one binary's code, and the order in which it is believed. */
+#pragma once
+
+#include "user/symbols/companions.h"
+#include "user/symbols/debug_info.h"
+#include "user/symbols/symbol_table.h"
+
+#define SOURCES_MAX_FRAMES 128
+
+enum symbol_source {
+	SYMBOLS_SYMTAB,
+	SYMBOLS_DEBUG_FILE,
+	SYMBOLS_MINI_DEBUG_INFO,
+	SYMBOLS_DYNSYM,
+	SYMBOL_SOURCE_COUNT,
+};
+
+struct sources_config {
+	const struct mapped_file *mapped;
+	/* Borrowed for as long as the sources live. */
+	struct companions *companions;
+	struct debuginfod *debuginfod;
+	bool lines;
+	/* For each large thing that is read. */
+	size_t limit;
+};
+
+/* Each part is read when an address first needs it. */
+struct sources {
+	struct sources_config config;
+	struct elf_file *binary, *debug, *supplement, *mini;
+	struct go_symbols *go;
+	struct symbol_table tables[SYMBOL_SOURCE_COUNT];
+	struct function_ranges *fdes;
+	struct debug_info *debug_info;
+	bool tables_read, fdes_read, debug_info_read;
+	/* Why the symbols or the DWARF could not be used, or 0. */
+	int symbols_error, debug_info_error;
+	size_t fde_memory;
+};
+
+/* What is known of one address. The strings last until the next call on the sources. */
+struct place {
+	uint64_t address;
+	/* The file offset of the function's start if that is known, else of the address. */
+	uint64_t function_offset;
+	/* The last frame's name is that of the function that this stub calls. */
+	bool is_plt;
+	/* Go's names are for people as they are. */
+	bool is_go;
+	/* At least one. The last has no name if the function has none. */
+	size_t frame_count;
+	struct source_frame frames[SOURCES_MAX_FRAMES];
+};
+
+int sources__open(const struct sources_config *config, struct sources **out);
+void sources__free(struct sources *sources);
+
+/* `sources` may be NULL. */
+void sources__lookup(struct sources *sources, uint64_t offset, struct place *out);
+
+/* Reads at once what lookups would read as they go. */
+void sources__read_all(struct sources *sources);
+
+/* Gives back what is cheap to get again. */
+void sources__rest(struct sources *sources);
+size_t sources__memory(const struct sources *sources);

@@ -1,0 +1,7 @@
+/* The vDSO is stripped, and its exported functions often only jump to a body without a symbol. */
+#pragma once
+
+#include "user/symbols/symbol_table.h"
+
+/* The exported function that jumps to the function that starts at `start`, or NULL. */
+const char *vdso__name_of_body(const struct symbol_table *exported, uint64_t start);
