@@ -153,6 +153,17 @@ static int scan_libc(const struct scanner *scanner)
 	return error;
 }
 
+/* Of a huge program without CFI, only the ends can hold what it was linked with. */
+static int scan_gap(const struct scanner *scanner, const struct address_range *gap)
+{
+	uint64_t head_end = MIN(gap->end, gap->start + LIBC_SIZE);
+	int error = scan(scanner, gap->start, head_end);
+
+	if (!error && head_end < gap->end)
+		error = scan(scanner, MAX(head_end, gap->end - LIBC_SIZE), gap->end);
+	return error;
+}
+
 int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findings *findings)
 {
 	const struct unwind_image *image = unwind_builder__image(builder);
@@ -166,7 +177,7 @@ int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findi
 	if (!error && image->may_hold_libc && findings->unusual.count)
 		error = scan_libc(&scanner);
 	while (!error && unwind_builder__next_gap(builder, gap.end, &gap))
-		error = scan(&scanner, gap.start, gap.end);
+		error = scan_gap(&scanner, &gap);
 	return error;
 }
 
