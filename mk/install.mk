@@ -2,10 +2,21 @@ BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
+# The manual's options come from the program, so a cross build needs one that runs here.
+ifeq ($(ARCH),$(HOST_ARCH))
+$(BUILD)/ebpfprof.1: tools/deploy/ebpfprof.1.in tools/deploy/options.awk $(BUILD)/ebpfprof
+	$(call show,MAN) $(BUILD)/ebpfprof __options | awk -f tools/deploy/options.awk | \
+		sed -e 's/@VERSION@/$(VERSION)/' -e '/^.SH OPTIONS/r /dev/stdin' $< > $@
+else
+$(BUILD)/ebpfprof.1: $(BUILD)/ebpfprof
+	+@$(MAKE) ARCH=$(HOST_ARCH) BUILD=$(BUILD)/host $(BUILD)/host/ebpfprof.1
+	@cp $(BUILD)/host/ebpfprof.1 $@
+endif
+
 install: ## Install the program, its manual, completion and unit; takes PREFIX and DESTDIR
-	+@$(MAKE_FOR_OWNER) all
+	+@$(MAKE_FOR_OWNER) all $(BUILD)/ebpfprof.1
 	install -D -m 755 $(BUILD)/ebpfprof '$(DESTDIR)$(BINDIR)/ebpfprof'
-	install -D -m 644 tools/deploy/ebpfprof.1 '$(DESTDIR)$(DATADIR)/man/man1/ebpfprof.1'
+	install -D -m 644 $(BUILD)/ebpfprof.1 '$(DESTDIR)$(DATADIR)/man/man1/ebpfprof.1'
 	install -D -m 644 tools/deploy/ebpfprof.bash '$(DESTDIR)$(DATADIR)/bash-completion/completions/ebpfprof'
 	install -D -m 644 tools/deploy/ebpfprof.conf '$(DESTDIR)$(DATADIR)/ebpfprof/ebpfprof.conf'
 	sed 's|/usr/bin/|$(BINDIR)/|' tools/deploy/ebpfprof.service | \

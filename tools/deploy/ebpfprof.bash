@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for ebpfprof(1). The options come from its --help, so there is no list to keep here.
+# Completion for ebpfprof(1). The options come from the program, so there is no list here.
 
 # Usage: _ebpfprof_offer COMPGEN_OPTION...
 _ebpfprof_offer() {
@@ -21,44 +21,47 @@ _ebpfprof_offer_process_name() {
 	done < <(sort -u /proc/[0-9]*/comm 2>/dev/null)
 }
 
+# Usage: _ebpfprof_offer_value KIND CHOICES
+_ebpfprof_offer_value() {
+	case $1 in
+	file) _filedir ;;
+	directory) _filedir -d ;;
+	user) _ebpfprof_offer -u ;;
+	pid) _ebpfprof_offer_item "$(cd /proc && echo [0-9]*)" ;;
+	choice) _ebpfprof_offer_item "$2" ;;
+	esac
+}
+
 _ebpfprof() {
-	local cur prev words cword split i
+	# shellcheck disable=SC2034 # _init_completion sets them all
+	local cur prev words cword split
+	local i name letter value kind choices options=()
 	_init_completion -s || return
 
-	for ((i = 1; i < cword; i++)); do
-		if [[ ${words[i]} == -- ]]; then
-			for ((i = 1; i < COMP_CWORD; i++)); do
-				[[ ${COMP_WORDS[i]} != -- ]] || break
-			done
+	for ((i = 1; i < COMP_CWORD; i++)); do
+		if [[ ${COMP_WORDS[i]} == -- ]]; then
 			_command_offset $((i + 1))
 			return
 		fi
 	done
 
-	case $prev in
-	-p | --pid) _ebpfprof_offer_item "$(cd /proc && echo [0-9]*)" ;;
-	-e | --event) _ebpfprof_offer -W 'cpu offcpu alloc' ;;
-	--comm) _ebpfprof_offer_process_name ;;
-	--split-by) _ebpfprof_offer_item 'pod container pid thread' ;;
-	--log-level) _ebpfprof_offer -W 'error warn info debug' ;;
-	--user) _ebpfprof_offer -u ;;
-	--cgroup | --debug-dir | --spool-dir) _filedir -d ;;
-	-o | --output | --stats | --config | table) _filedir ;;
-	--upload)
-		_ebpfprof_offer -W 'pyroscope= datadog= otlp='
-		compopt -o nospace
-		;;
-	*)
-		if [[ $split == true ]]; then
+	# `read` would take a run of tabs for one separator.
+	while IFS=$'\x1f' read -r _ name letter value _ kind choices _; do
+		options+=("--$name")
+		if [[ $value && ($prev == "--$name" || ($letter && $prev == "-$letter")) ]]; then
+			[[ $name != comm ]] || _ebpfprof_offer_process_name
+			_ebpfprof_offer_value "$kind" "$choices"
 			return
-		elif [[ $cur == -* ]]; then
-			_ebpfprof_offer -W "$(_parse_help "$1")"
-			[[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
-		elif ((cword == 1)); then
-			_ebpfprof_offer -W 'doctor table'
 		fi
-		;;
-	esac
+	done < <("$1" __options 2>/dev/null | tr '\t' '\037')
+
+	if [[ $cur == -* ]]; then
+		_ebpfprof_offer -W "${options[*]}"
+	elif [[ $prev == table ]]; then
+		_filedir
+	elif ((cword == 1)); then
+		_ebpfprof_offer -W 'doctor table'
+	fi
 }
 
 complete -F _ebpfprof ebpfprof
