@@ -1,4 +1,4 @@
-/* What the BPF programs send to user space through the ring buffers. */
+/* What crosses between the BPF programs and user space: records, settings and map entries. */
 #pragma once
 
 #ifndef __bpf__
@@ -6,6 +6,7 @@
 #endif
 
 #include "kernel/reasons.h"
+#include "unwind_tables/format.h"
 
 #define MAX_USER_FRAMES 16384
 #define MAX_KERNEL_FRAMES 127
@@ -46,7 +47,9 @@ enum record_type {
 #define FRAME_OFFSET(frame) ((__u32)(frame))
 #define FRAME_ADDRESS(frame) ((frame) & ~FRAME_ANONYMOUS)
 
-#define SAMPLE_GUESSED 1 /* a frame pointer was followed where a file had no rule */
+#define SAMPLE_GUESSED 1 /* a frame pointer was followed where no rule applied */
+#define SAMPLE_UNDECIDED 2 /* it is wanted only if its cgroup turns out to be a target */
+#define SAMPLE_ANONYMOUS 4 /* it has a frame in memory without a file */
 
 /* Followed by the kernel's frames and then the user's, each innermost first. */
 struct sample_record {
@@ -106,6 +109,82 @@ struct cgroup_record {
 	__u32 token;
 	__u32 unused2;
 	struct cgroup_path v2, v1;
+};
+
+/* Tables lie in one range of addresses, which is backed by a BPF array a chunk at a time. */
+#define CHUNK_SHIFT 21
+#define CHUNK_SIZE (1U << CHUNK_SHIFT)
+#define MAX_CHUNKS 2047
+/* A chunk repeats the start of the next, so that one page's rows are always in one array. */
+#define CHUNK_OVERLAP (8 * UNWIND_PAGE_SIZE)
+
+/* The key of the vDSO, which has no inode. */
+#define VDSO_KEY ((struct file_key){ .device = ~0U })
+
+/* A clock of about a millisecond that fits 32 bits. Compare its times by their difference. */
+#define COARSE_TIME(nanoseconds) ((__u32)((nanoseconds) >> 20))
+
+struct file_entry {
+	__u32 id;      /* never 0, and not used again for another file */
+	__u8 reason;   /* why there is no table, or REASON_NONE */
+	__u8 released; /* user space no longer holds the file, and wants to hear of its use */
+	__u16 unused;
+	__u32 used; /* COARSE_TIME of a recent walk through it, or 0 */
+	__u32 table; /* its address */
+	struct unwind_layout layout;
+};
+
+struct cgroup_key {
+	__u64 v2, v1;
+};
+
+enum cgroup_state {
+	CGROUP_STATE_UNDECIDED,
+	CGROUP_STATE_TARGET,
+	CGROUP_STATE_OTHER,
+};
+
+struct cgroup_entry {
+	__u32 token;
+	__u32 state;
+};
+
+#define PID_LIMIT (1U << 22)
+#define PID_WORD(pid) ((pid) / 64 % (PID_LIMIT / 64))
+#define PID_BIT(pid) (1ULL << (pid) % 64)
+
+/* A bit for each pid. A pid keeps its bits after its exit, until it is used again. */
+struct pid_sets {
+	__u64 followed[PID_LIMIT / 64]; /* the targets by pid, and their later descendants */
+	__u64 matched[PID_LIMIT / 64];	/* last seen to be a target by its name or cgroup */
+};
+
+#define MAX_TARGET_NAMES 32
+
+/* Fixed before the programs are loaded, so the verifier removes what they switch off. */
+struct settings {
+	__u64 names[MAX_TARGET_NAMES][COMM_SIZE / 8];
+	__u32 name_count;
+	__u32 command_pid; /* followed from its exec on */
+	__u32 max_depth;
+	__u32 page_shift;
+	__u32 wakeup_bytes; /* how full the ring of samples gets before its reader is woken */
+	__s32 v1_controller; /* its number, or -1 */
+	bool by_pid, by_cgroup;
+	bool nested; /* we are not in the first PID namespace */
+};
+
+/* What the programs count, summed over the CPUs. */
+enum tally {
+	TALLY_LOST_SAMPLES,
+	TALLY_FILES_REFUSED, /* the map of files was full */
+	TALLY_COUNT,
+};
+
+/* The answer of the `identify` program. */
+struct identity {
+	struct file_key key;
+	__u32 id;
 };
 
 _Static_assert(sizeof(struct sample_record) == 72, "frames follow it without padding");
