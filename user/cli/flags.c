@@ -110,10 +110,10 @@ int settings__read_flags(struct settings *settings, char **argv, struct options 
 		else if (word[0] == '-' && word[1])
 			err = word[1] == '-' ? read_long(&reader, word)
 					     : read_letters(&reader, word);
-		else if (options->action == ACTION_TABLE)
-			options->arguments = reader.next - 1;
 		else
 			err = read_action(word, options);
+		if (options->action == ACTION_TABLE)
+			options->arguments = reader.next - 1;
 	}
 	return err;
 }

@@ -123,17 +123,11 @@ static int check_profile(const struct options *options, const struct settings *s
 
 static int check(const struct options *options, const struct settings *settings)
 {
-	char **arguments = options->arguments;
-
 	if (options->action == ACTION_PROFILE)
 		return check_profile(options, settings);
-	if (options->action == ACTION_DOCTOR && arguments)
+	if (options->action == ACTION_DOCTOR && options->arguments)
 		return refuse("doctor runs no command",
 			      "To examine a process: ebpfprof doctor -p PID");
-	if (options->action == ACTION_TABLE &&
-	    (!arguments || !arguments[0] || (arguments[1] && arguments[2])))
-		return refuse("table takes a file, and optionally an address",
-			      "For example: ebpfprof table /bin/ls 0x61d0");
 	return 0;
 }
 

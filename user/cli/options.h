@@ -24,7 +24,7 @@ typedef VECTOR(pid_t) pid_list;
 struct options {
 	enum action action;
 	bool help, version;
-	char **arguments; /* the command, or table's arguments: NULL-terminated, or NULL */
+	char **arguments; /* the command, or "table" and what follows it; else NULL */
 
 	pid_list pids;
 	text_list comms, cgroups, containers, pods;

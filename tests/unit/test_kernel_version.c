@@ -1,0 +1,78 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "base/macros.h"
+#include "user/host/kernel_version.h"
+
+static struct host_finding judge(const char *release, const char *build, const char *signature,
+				 bool allow_unsafe)
+{
+	struct host_finding finding;
+
+	kernel_version__judge(kernel_version__parse(release, build, signature), allow_unsafe,
+			      &finding);
+	return finding;
+}
+
+static void a_kernel_that_can_hang_is_refused_unless_allowed(void **state)
+{
+	static const struct {
+		const char *release, *build, *signature, *name;
+		bool hangs;
+	} kernels[] = {
+		{ "6.1.35", "#1 SMP", "", "6.1.35", true },
+		{ "6.1.36", "#1 SMP", "", "6.1.36", false },
+		{ "6.2.16-3-pve", "#1 SMP PVE 6.2.16-3", "", "6.2.16", true },
+		{ "6.3.9-arch1-1", "#1 SMP", "", "6.3.9", true },
+		{ "6.3.10", "#1 SMP", "", "6.3.10", false },
+		{ "6.4-rc7", "#1 SMP", "", "6.4.0", false },
+		{ "6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", "",
+		  "6.1.27", true },
+		{ "6.1.0-18-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.76-1 (2024-02-01)", "",
+		  "6.1.76", false },
+		{ "6.1.0-rpi7-rpi-v8", "#1 SMP PREEMPT Debian 1:6.1.63-1+rpt1 (2023-11-24)", "",
+		  "6.1.63", false },
+		{ "6.2.0-39-generic", "#40~22.04.1-Ubuntu SMP",
+		  "Ubuntu 6.2.0-39.40~22.04.1-generic 6.2.16", "6.2.16", true },
+		{ "6.1.0-1036-oem", "#36-Ubuntu SMP", "Ubuntu 6.1.0-1036.36-oem 6.1.70", "6.1.70",
+		  false },
+		{ "7.0.0", "#1 SMP Tue Jan 6 01:02:03 UTC 2026", "", "7.0.0", false },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(kernels); i++) {
+		struct host_finding strict =
+			judge(kernels[i].release, kernels[i].build, kernels[i].signature, false);
+		struct host_finding lenient =
+			judge(kernels[i].release, kernels[i].build, kernels[i].signature, true);
+
+		assert_non_null(strstr(strict.detail, kernels[i].name));
+		assert_int_equal(strict.verdict, kernels[i].hangs ? HOST_UNFIT : HOST_OK);
+		assert_int_equal(lenient.verdict, kernels[i].hangs ? HOST_LIMITED : HOST_OK);
+		assert_int_equal(!!strstr(strict.cure, "--allow-unsafe-kernel"), kernels[i].hangs);
+	}
+}
+
+static void an_old_kernel_is_told_what_it_lacks_and_which_version_has_it(void **state)
+{
+	struct host_finding finding = judge("5.15.0-91-generic", "#101-Ubuntu SMP", "", true);
+
+	(void)state;
+	assert_int_equal(finding.verdict, HOST_UNFIT);
+	assert_string_equal(finding.detail,
+			    "Linux 5.15.0 is too old: unwinding needs bpf_loop (since "
+			    "5.17), the maple tree of mappings (since 6.1)");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_kernel_that_can_hang_is_refused_unless_allowed),
+		cmocka_unit_test(an_old_kernel_is_told_what_it_lacks_and_which_version_has_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
