@@ -40,10 +40,13 @@ int pprof_builder__new(const struct profile *profile, const struct pprof_header 
 		       struct pprof_builder **out);
 void pprof_builder__free(struct pprof_builder *builder);
 
+/* Viewers take the first mapping for the main program. Call this before adding samples. */
+int pprof_builder__set_main_mapping(struct pprof_builder *builder, uint32_t mapping);
+
 /* A sample with no frame at all gets one named "[no stack]", since viewers would drop it. */
 int pprof_builder__add(struct pprof_builder *builder, const struct pprof_sample *sample);
 
-/* The size of the message so far, to within 64 bytes. */
+/* The size of the message so far. */
 size_t pprof_builder__size(const struct pprof_builder *builder);
 
 /* Gives the message, not compressed, which the caller frees. Only freeing may follow. */

@@ -88,7 +88,17 @@ int profile__new(struct profile **out);
 void profile__free(struct profile *profile);
 size_t profile__bytes(const struct profile *profile);
 
-/* NULL is "". What is not UTF-8 is replaced. */
+/* As in -e and {event}, and as in the `state` label (NULL for WAIT_NONE). */
+const char *event__name(enum event event);
+const char *wait_state__name(enum wait_state state);
+
+/* The name of a cut stack's outermost frame. */
+#define TRUNCATED_FORMAT "[truncated: %s]"
+
+/* Adds a string to any pool as profile__add_string() would. */
+int profile__add_text(struct pool *pool, const char *string);
+
+/* NULL is "". Control characters, and bytes that are not UTF-8, become '?'. */
 int profile__add_string(struct profile *profile, const char *string);
 int profile__add_mapping(struct profile *profile, const struct profile_mapping *mapping);
 int profile__add_function(struct profile *profile, const struct profile_function *function);

@@ -22,9 +22,10 @@ class Page {
   constructor(data) {
     this.data = data;
     this.functions = data.functions = data.functions.map(([name, kind, file]) => ({
-      name,
+      name: data.strings[name],
       kind,
-      file: data.sources[file],
+      file: data.strings[file],
+      reason: kind === "truncated" ? data.reasons[data.strings[name]] : "",
     }));
     this.loaded = new Map();
     this.table = new FunctionTable(this.functions, (fn) => this.choose(fn, true));

@@ -77,12 +77,12 @@ function detailTable(id, costHeadings, heading) {
 }
 
 // Shares are of the function's own total.
-function lineTable(lines, sources, whole) {
+function lineTable(lines, strings, whole) {
   const table = detailTable("lines", ["Self", "Total"], "Source line");
   const hottest = lines.sort((a, b) => b.total - a.total).slice(0, MOST_DETAIL_ROWS);
   for (const { file, line, self, total } of hottest) {
-    const place = element("td", "name", `${baseName(sources[file])}:${line}`);
-    place.title = `${sources[file]}:${line}`;
+    const place = element("td", "name", `${baseName(strings[file])}:${line}`);
+    place.title = `${strings[file]}:${line}`;
     table.tBodies[0].append(element("tr", "", costCell(self, whole), costCell(total, whole), place));
   }
   return table;
@@ -99,7 +99,7 @@ function neighbourTable(id, heading, edges, { functions, whole, onChoose }) {
   return table;
 }
 
-function showDetails(index, tree, costs, { functions, sources }, onChoose) {
+function showDetails(index, tree, costs, { functions, strings }, onChoose) {
   const pane = byId("details");
   pane.replaceChildren();
   pane.scrollTop = 0;
@@ -115,7 +115,7 @@ function showDetails(index, tree, costs, { functions, sources }, onChoose) {
   const lines = tree.lines(index);
   const { callers, callees } = tree.neighbours(index);
   const context = { functions, whole, onChoose };
-  if (lines.length) pane.append(lineTable(lines, sources, whole));
+  if (lines.length) pane.append(lineTable(lines, strings, whole));
   if (callers.size) pane.append(neighbourTable("callers", "Called by", callers, context));
   if (callees.size) pane.append(neighbourTable("callees", "Calls", callees, context));
 }

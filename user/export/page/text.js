@@ -52,25 +52,7 @@ const KINDS = {
   truncated: { label: "truncated", hue: 350, spread: 0, saturation: 78 },
 };
 
-const REASONS = {
-  "depth-limit": "The stack is deeper than --max-depth.",
-  "table-pending": "The file's unwind table was not loaded yet.",
-  "file-unreadable": "The profiler could not open the file.",
-  "memory-limit": "The file's unwind table did not fit --memory-limit.",
-  "no-unwind-info": "No unwind rule covers the address.",
-  "unsupported-rule": "The unwind rule is beyond the unwinder.",
-  "no-mapping": "The address is in no executable mapping.",
-  "mapping-busy": "The process's mappings were changing at that instant.",
-  "unreadable-stack": "The stack's memory could not be read.",
-  "bad-frame": "The walk made no progress.",
-  "time-budget": "Unwinding was taking too much of the CPU's time.",
-};
-
-function explain(fn) {
-  if (fn.kind !== "truncated") return fn.file;
-  const reason = REASONS[fn.name.slice("[truncated: ".length, -1)] ?? "";
-  return `The outer frames are missing. ${reason}`;
-}
+const explain = (fn) => (fn.reason ? `The outer frames are missing: ${fn.reason}.` : fn.file);
 
 // In [0, 1), the same for a name on every page.
 function nameShade(name) {

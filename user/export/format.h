@@ -1,0 +1,24 @@
+/* The file formats. Each returns 0 or a negative errno; the stream's owner finds write errors. */
+#pragma once
+
+#include <stdio.h>
+
+#include "user/profile/profile.h"
+
+/* What to write. A format that holds one event is given only one. */
+struct export_request {
+	const struct profile *profile;
+	unsigned events;   /* a bit for each enum event; at least one */
+	unsigned split_by; /* enum split_by */
+	const char *title, *host;
+};
+
+static inline enum event export_request__first_event(const struct export_request *request)
+{
+	return (enum event)__builtin_ctz(request->events);
+}
+
+int folded__write(const struct export_request *request, FILE *stream);
+int pprof__write(const struct export_request *request, FILE *stream);
+int svg__write(const struct export_request *request, FILE *stream);
+int html__write(const struct export_request *request, FILE *stream);

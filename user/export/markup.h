@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* Writes UTF-8 without control characters as the text of an HTML or XML element. */
+void markup__write_text(FILE *stream, const char *text, size_t size);

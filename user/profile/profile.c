@@ -1,0 +1,156 @@
+#include "user/profile/profile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+struct sample_key {
+	uint32_t stack, labels;
+	uint8_t event, reason, wait_state, unused;
+};
+
+const char *event__name(enum event event)
+{
+	static const char *const names[EVENT_COUNT] = {
+		[EVENT_CPU] = "cpu",
+		[EVENT_OFFCPU] = "offcpu",
+		[EVENT_ALLOC] = "alloc",
+		[EVENT_INUSE] = "inuse",
+	};
+
+	return names[event];
+}
+
+const char *wait_state__name(enum wait_state state)
+{
+	static const char *const names[] = {
+		[WAIT_SLEEPING] = "sleeping",
+		[WAIT_DISK] = "disk wait",
+		[WAIT_RUNNABLE] = "runnable",
+	};
+
+	return names[state];
+}
+
+int profile__new(struct profile **out)
+{
+	struct profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return -ENOMEM;
+	profile->sample_index = HASHMAP(struct sample_key, uint32_t);
+	if (profile__add_string(profile, "") < 0 ||
+	    profile__add_mapping(profile, &(struct profile_mapping){}) < 0 ||
+	    profile__add_labels(profile, &(struct profile_labels){}) < 0) {
+		profile__free(profile);
+		return -ENOMEM;
+	}
+	*out = profile;
+	return 0;
+}
+
+void profile__free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	pool__free(&profile->strings);
+	pool__free(&profile->mappings);
+	pool__free(&profile->functions);
+	pool__free(&profile->locations);
+	pool__free(&profile->stacks);
+	pool__free(&profile->labels);
+	vector__free(&profile->samples);
+	hashmap__free(&profile->sample_index);
+	free(profile);
+}
+
+size_t profile__bytes(const struct profile *profile)
+{
+	return sizeof(*profile) + pool__bytes(&profile->strings) + pool__bytes(&profile->mappings) +
+	       pool__bytes(&profile->functions) + pool__bytes(&profile->locations) +
+	       pool__bytes(&profile->stacks) + pool__bytes(&profile->labels) +
+	       vector__bytes(&profile->samples) + hashmap__bytes(&profile->sample_index);
+}
+
+static bool is_printable_ascii(const char *string)
+{
+	while (*string >= ' ' && *string <= '~')
+		string++;
+	return !*string;
+}
+
+int profile__add_text(struct pool *pool, const char *string)
+{
+	char *copy;
+	int id;
+
+	if (!string || is_printable_ascii(string))
+		return pool__add_string(pool, string ? string : "");
+	copy = strdup(string);
+	if (!copy)
+		return -ENOMEM;
+	text__neutralize(copy);
+	id = pool__add_string(pool, copy);
+	free(copy);
+	return id;
+}
+
+int profile__add_string(struct profile *profile, const char *string)
+{
+	return profile__add_text(&profile->strings, string);
+}
+
+int profile__add_mapping(struct profile *profile, const struct profile_mapping *mapping)
+{
+	return pool__add(&profile->mappings, mapping, sizeof(*mapping));
+}
+
+int profile__add_function(struct profile *profile, const struct profile_function *function)
+{
+	return pool__add(&profile->functions, function, sizeof(*function));
+}
+
+int profile__add_location(struct profile *profile, const struct profile_location *location)
+{
+	return pool__add(&profile->locations, location,
+			 sizeof(*location) + location->line_count * sizeof(location->lines[0]));
+}
+
+int profile__add_labels(struct profile *profile, const struct profile_labels *labels)
+{
+	return pool__add(&profile->labels, labels, sizeof(*labels));
+}
+
+int profile__add_stack(struct profile *profile, const uint32_t *locations, size_t depth)
+{
+	return pool__add(&profile->stacks, depth ? (const void *)locations : "",
+			 depth * sizeof(*locations));
+}
+
+int profile__add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	const struct sample_key key = {
+		.stack = sample->stack,
+		.labels = sample->labels,
+		.event = sample->event,
+		.reason = sample->reason,
+		.wait_state = sample->wait_state,
+	};
+	uint32_t *index;
+	bool added;
+
+	if (vector__reserve(&profile->samples, profile->samples.count + 1))
+		return -ENOMEM;
+	index = hashmap__insert(&profile->sample_index, &key, &added);
+	if (!index)
+		return -ENOMEM;
+	if (added) {
+		*index = (uint32_t)profile->samples.count;
+		return vector__push(&profile->samples, *sample);
+	}
+	profile->samples.items[*index].count += sample->count;
+	profile->samples.items[*index].value += sample->value;
+	return 0;
+}
