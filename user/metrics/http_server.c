@@ -1,0 +1,280 @@
+#include "user/metrics/http_server.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/thread.h"
+
+#define MAX_CLIENTS 8
+#define MAX_REQUEST_SIZE 8192
+#define CLIENT_TIMEOUT (5 * SECOND)
+#define BACKLOG 64
+#define ACCEPT_RETRY_MILLISECONDS 100
+
+struct client {
+	int fd; /* -1 in a free slot */
+	uint64_t deadline;
+	char *request;
+	size_t received;
+	char *response; /* NULL until the request is whole */
+	size_t response_size, sent;
+};
+
+struct http_server {
+	int listener, stop;
+	pthread_t thread;
+	bool running;
+	http_handler *handler;
+	void *context;
+	struct client clients[MAX_CLIENTS];
+};
+
+static void drop(struct client *client)
+{
+	if (client->fd >= 0)
+		close(client->fd);
+	free(client->request);
+	free(client->response);
+	*client = (struct client){ .fd = -1 };
+}
+
+static struct http_reply refuse(FILE *body, const char *status)
+{
+	fprintf(body, "%s\n", status);
+	return (struct http_reply){ status, "text/plain" };
+}
+
+static struct http_reply route(const struct http_server *server, char *request, FILE *body)
+{
+	char *line = strsep(&request, "\r\n");
+	const char *method = strsep(&line, " ");
+	char *target = strsep(&line, " ");
+
+	if (!line || strncmp(line, "HTTP/1.", strlen("HTTP/1.")) != 0)
+		return refuse(body, "400 Bad Request");
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+		return refuse(body, "405 Method Not Allowed");
+	return server->handler(server->context, strsep(&target, "?"), body);
+}
+
+static bool prepare_response(const struct http_server *server, struct client *client, bool whole)
+{
+	bool head_only = strncmp(client->request, "HEAD ", strlen("HEAD ")) == 0;
+	char *body = NULL;
+	size_t body_size = 0;
+	FILE *stream = open_memstream(&body, &body_size);
+	struct http_reply reply;
+	int length = -1;
+
+	if (!stream)
+		return false;
+	reply = whole ? route(server, client->request, stream)
+		      : refuse(stream, "431 Request Header Fields Too Large");
+	if (!fclose(stream))
+		length = asprintf(&client->response,
+				  "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+				  "Allow: GET, HEAD\r\nConnection: close\r\n\r\n%s",
+				  reply.status, reply.content_type, body_size,
+				  head_only ? "" : body);
+	free(body);
+	if (length < 0)
+		client->response = NULL;
+	client->response_size = (size_t)length;
+	return length >= 0;
+}
+
+/* These return whether to keep the client. */
+static bool receive(const struct http_server *server, struct client *client)
+{
+	ssize_t size = recv(client->fd, client->request + client->received,
+			    MAX_REQUEST_SIZE - client->received, 0);
+	bool whole;
+
+	if (size <= 0)
+		return size < 0 && errno == EAGAIN;
+	client->received += (size_t)size;
+	whole = strstr(client->request, "\r\n\r\n") || strstr(client->request, "\n\n");
+	if (!whole && client->received < MAX_REQUEST_SIZE)
+		return true;
+	return prepare_response(server, client, whole);
+}
+
+static bool transmit(struct client *client)
+{
+	ssize_t size = send(client->fd, client->response + client->sent,
+			    client->response_size - client->sent, MSG_NOSIGNAL);
+
+	if (size < 0)
+		return errno == EAGAIN;
+	client->sent += (size_t)size;
+	return client->sent < client->response_size;
+}
+
+static void serve(const struct http_server *server, struct client *client, bool ready)
+{
+	bool keep = clock__monotonic() < client->deadline;
+
+	if (keep && ready && !client->response)
+		keep = receive(server, client);
+	if (keep && ready && client->response)
+		keep = transmit(client);
+	if (!keep)
+		drop(client);
+}
+
+static void admit(struct http_server *server)
+{
+	struct client *slot = &server->clients[0];
+	int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd < 0) {
+		/* Out of descriptors, the listener stays ready: do not spin on it. */
+		if (errno != EAGAIN && errno != ECONNABORTED)
+			poll(NULL, 0, ACCEPT_RETRY_MILLISECONDS);
+		return;
+	}
+	/* A free slot has deadline 0, so it goes before the oldest client. */
+	for (size_t i = 1; i < MAX_CLIENTS; i++)
+		if (server->clients[i].deadline < slot->deadline)
+			slot = &server->clients[i];
+	drop(slot);
+	slot->fd = fd;
+	slot->deadline = clock__monotonic() + CLIENT_TIMEOUT;
+	slot->request = calloc(1, MAX_REQUEST_SIZE + 1);
+	if (!slot->request)
+		drop(slot);
+}
+
+/* Returns the timeout for poll(). */
+static int watch_clients(const struct http_server *server, struct pollfd *watched)
+{
+	uint64_t deadline = UINT64_MAX;
+
+	for (size_t i = 0; i < MAX_CLIENTS; i++) {
+		const struct client *client = &server->clients[i];
+
+		watched[i] = (struct pollfd){ client->fd, client->response ? POLLOUT : POLLIN, 0 };
+		if (client->fd >= 0)
+			deadline = MIN(deadline, client->deadline);
+	}
+	return clock__milliseconds_until(deadline);
+}
+
+static void run(void *argument)
+{
+	struct http_server *server = argument;
+
+	for (;;) {
+		struct pollfd watched[2 + MAX_CLIENTS] = { { server->stop, POLLIN, 0 },
+							   { server->listener, POLLIN, 0 } };
+		struct pollfd *clients = &watched[2];
+
+		poll(watched, ARRAY_SIZE(watched), watch_clients(server, clients));
+		if (watched[0].revents)
+			return;
+		for (size_t i = 0; i < MAX_CLIENTS; i++)
+			if (server->clients[i].fd >= 0)
+				serve(server, &server->clients[i], clients[i].revents);
+		if (watched[1].revents)
+			admit(server);
+	}
+}
+
+static int listen_on(const struct addrinfo *address)
+{
+	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+	if (address->ai_family == AF_INET6)
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+	if (!bind(fd, address->ai_addr, address->ai_addrlen) && !listen(fd, BACKLOG))
+		return fd;
+	err = -errno;
+	close(fd);
+	return err;
+}
+
+/* IPv6's wildcard takes both families. For a name, IPv4 is what more clients reach. */
+static int rank(const struct addrinfo *address)
+{
+	if (address->ai_family != AF_INET6)
+		return 1;
+	return IN6_IS_ADDR_UNSPECIFIED(&((struct sockaddr_in6 *)address->ai_addr)->sin6_addr) ? 0
+											      : 2;
+}
+
+static int listen_on_best(const struct addrinfo *addresses)
+{
+	int fd = -EADDRNOTAVAIL;
+
+	for (int wanted = 0; wanted <= 2; wanted++)
+		for (const struct addrinfo *address = addresses; address;
+		     address = address->ai_next)
+			if (fd < 0 && fd != -EADDRINUSE && rank(address) == wanted)
+				fd = listen_on(address);
+	return fd;
+}
+
+int http_server__open(const struct addrinfo *addresses, http_handler *handler, void *context,
+		      struct http_server **out)
+{
+	struct http_server *server = calloc(1, sizeof(*server));
+	int err;
+
+	if (!server)
+		return -ENOMEM;
+	server->handler = handler;
+	server->context = context;
+	for (size_t i = 0; i < MAX_CLIENTS; i++)
+		server->clients[i].fd = -1;
+	server->listener = listen_on_best(addresses);
+	server->stop = eventfd(0, EFD_CLOEXEC);
+	err = server->stop < 0 ? -errno : MIN(server->listener, 0);
+	if (!err)
+		err = thread__start(&server->thread, "metrics", run, server);
+	if (err) {
+		http_server__close(server);
+		return err;
+	}
+	server->running = true;
+	*out = server;
+	return 0;
+}
+
+void http_server__close(struct http_server *server)
+{
+	if (!server)
+		return;
+	if (server->running) {
+		eventfd_write(server->stop, 1);
+		pthread_join(server->thread, NULL);
+	}
+	for (size_t i = 0; i < MAX_CLIENTS; i++)
+		drop(&server->clients[i]);
+	if (server->listener >= 0)
+		close(server->listener);
+	if (server->stop >= 0)
+		close(server->stop);
+	free(server);
+}
+
+unsigned http_server__port(const struct http_server *server)
+{
+	/* Both families have the port in the same place. */
+	struct sockaddr_in6 address = {};
+	socklen_t size = sizeof(address);
+
+	getsockname(server->listener, (struct sockaddr *)&address, &size);
+	return ntohs(address.sin6_port);
+}

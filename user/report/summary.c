@@ -1,0 +1,131 @@
+#include "base/macros.h"
+#include "base/metric.h"
+#include "base/text.h"
+#include "user/export/outputs.h"
+#include "user/export/quantity.h"
+#include "user/profile/profile.h"
+#include "user/report/hottest.h"
+#include "user/report/report.h"
+
+/* The string that names where a cut stack's walk stopped: a file, a runtime, or the process. */
+static uint32_t culprit(const struct profile *profile, const struct profile_sample *sample)
+{
+	size_t depth;
+	const uint32_t *stack = profile__stack(profile, sample->stack, &depth);
+
+	while (depth--) {
+		const struct profile_location *location = profile__location(profile, stack[depth]);
+		uint32_t name =
+			location->runtime ?: profile__mapping(profile, location->mapping)->path;
+
+		if (location->kind == FRAME_KIND_KERNEL)
+			break;
+		if (name)
+			return name;
+	}
+	return profile__labels(profile, sample->labels)->process;
+}
+
+static void print_blame(FILE *stream, const struct profile *profile, enum reason reason)
+{
+	uint64_t *counts = calloc(pool__count(&profile->strings), sizeof(*counts));
+	uint64_t total = 0;
+	uint32_t worst = 0;
+
+	if (!counts)
+		return;
+	vector__for_each(&profile->samples, sample) {
+		uint32_t name;
+
+		if (sample->reason != reason || sample->event == EVENT_INUSE)
+			continue;
+		name = culprit(profile, sample);
+		total += sample->count;
+		counts[name] += sample->count;
+		worst = counts[name] > counts[worst] ? name : worst;
+	}
+	if (worst)
+		fprintf(stream, "%10s%s of them in %s\n", "",
+			quantity__share(counts[worst], total).text,
+			profile__string(profile, worst));
+	free(counts);
+}
+
+static void print_reasons(FILE *stream, const struct profile *profile, uint64_t samples)
+{
+	uint64_t counts[REASON_COUNT] = {};
+
+	for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+		counts[reason] = metric__sum("truncated", reason__name(reason));
+	for (;;) {
+		enum reason worst = REASON_NONE;
+
+		for (int reason = 0; reason < REASON_COUNT; reason++)
+			worst = counts[reason] > counts[worst] ? (enum reason)reason : worst;
+		if (worst == REASON_NONE)
+			return;
+		fprintf(stream, "  %6s  %s: %s\n", quantity__share(counts[worst], samples).text,
+			reason__name(worst), reason__explanation(worst));
+		if (profile)
+			print_blame(stream, profile, worst);
+		counts[worst] = 0;
+	}
+}
+
+static void print_completeness(FILE *stream, const struct profile *profile)
+{
+	uint64_t samples = metric__sum("samples", NULL), lost = metric__sum("lost", NULL);
+	uint64_t guessed = metric__sum("guessed", NULL);
+
+	if (samples) {
+		fprintf(stream, "\n%s: %s complete", quantity__cost(EVENT_CPU, samples).text,
+			quantity__share(metric__sum("complete", NULL), samples).text);
+		if (guessed)
+			fprintf(stream, " (%s guessed by frame pointer)",
+				quantity__share(guessed, samples).text);
+		fprintf(stream, ", %s lost.\n", lost ? quantity__count(lost).text : "none");
+		print_reasons(stream, profile, samples);
+	} else if (lost) {
+		fprintf(stream, "No samples arrived: %s lost.\n", quantity__count(lost).text);
+	} else {
+		fputs("No samples: the target was idle, or ended too soon.\n", stream);
+	}
+}
+
+static void print_line(FILE *stream, const char *prefix, const char *text)
+{
+	char *safe = strdup(text);
+
+	if (!safe)
+		return;
+	text__neutralize(safe);
+	fprintf(stream, "%s%s\n", prefix, safe);
+	free(safe);
+}
+
+static void print_all(const struct summary *summary, FILE *stream)
+{
+	const char *path;
+
+	if (summary->profile)
+		hottest__print(summary->profile, stream);
+	print_completeness(stream, summary->profile);
+	for (size_t i = 0; i < summary->hint_count; i++)
+		print_line(stream, "", summary->hints[i]);
+	for (size_t i = 0; summary->outputs && (path = outputs__written(summary->outputs, i)); i++)
+		print_line(stream, i ? "Wrote " : "\nWrote ", path);
+}
+
+void summary__print(const struct summary *summary, FILE *stream)
+{
+	char *text = NULL;
+	size_t size = 0;
+	/* One write, so that a command that is still running cannot break up its lines. */
+	FILE *buffer = open_memstream(&text, &size);
+
+	live_line__erase();
+	print_all(summary, buffer ?: stream);
+	if (buffer && !fclose(buffer))
+		fwrite(text, 1, size, stream);
+	free(text);
+}
