@@ -180,8 +180,8 @@ static void bad_usage_is_named(void **state)
 		{ FLAGS("-x"), "unknown option -x" },
 		{ FLAGS("-F"), "--frequency needs a value" },
 		{ FLAGS("-o", "--", "ls"), "--output needs a value" },
-		{ FLAGS("-F", "0"), "from 1 to 100000" },
-		{ FLAGS("-F", "-5"), "from 1 to 100000" },
+		{ FLAGS("-F", "0"), "from 1 to 10000" },
+		{ FLAGS("-F", "-5"), "from 1 to 10000" },
 		{ FLAGS("--max-depth", "16385"), "from 1 to 16384" },
 		{ FLAGS("-p", "nginx"), "--comm takes a name" },
 		{ FLAGS("-p", "4294967297"), "process ids" },
@@ -259,7 +259,7 @@ static void sizes_are_binary_and_times_have_units(void **state)
 	assert_true(!quantity__parse_size("512K", &value) && value == 524288);
 	assert_true(!quantity__parse_size("1.5 GiB", &value) && value == 1610612736);
 	assert_true(!quantity__parse_size("7", &value) && value == 7);
-	assert_true(!quantity__parse_time("10", &value) && value == 10000000000);
+	assert_true(!quantity__parse_time("10", &value) && value == 1000000000);
 	assert_true(!quantity__parse_time("0.3s", &value) && value == 300000000);
 	assert_true(!quantity__parse_time("500MS", &value) && value == 500000000);
 	assert_true(!quantity__parse_time("1m30s", &value) && value == 90000000000);

@@ -114,12 +114,12 @@ static void each_runtimes_cgroup_gives_its_container_pod_and_unit(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct cgroup_record record = record_of(1, cases[i].v2, cases[i].v1);
-		struct identity identity;
+		struct membership membership;
 
-		identity__from_cgroup(&record, &identity);
-		assert_string_equal(identity.workload.container_id, cases[i].id);
-		assert_string_equal(identity.pod_uid, cases[i].uid);
-		assert_string_equal(identity.workload.unit, cases[i].unit);
+		membership__from_cgroup(&record, &membership);
+		assert_string_equal(membership.workload.container_id, cases[i].id);
+		assert_string_equal(membership.pod_uid, cases[i].uid);
+		assert_string_equal(membership.workload.unit, cases[i].unit);
 	}
 }
 

@@ -6,13 +6,13 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "user/cli/settings.h"
+#include "user/cli/setting_list.h"
 
 #define MAX_FILE_SIZE MIB
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct parser {
-	struct settings *settings;
+	struct setting_list *settings;
 	const char *path;
 	unsigned int line;
 };
@@ -136,16 +136,16 @@ static int refuse_unknown(const struct parser *parser, const char *name, bool ha
 static int add(const struct parser *parser, const struct option_row *row, const char *value)
 {
 	const struct setting *earlier =
-		row->traits & OPTION_REPEATS ? NULL : settings__winner(parser->settings, row);
+		row->traits & OPTION_REPEATS ? NULL : setting_list__winner(parser->settings, row);
 
 	if (earlier && earlier->source == SOURCE_FILE && strcmp(earlier->value, value) != 0) {
 		log_error("%s:%u: %s was already set on line %u.\nKeep one of the two.",
 			  parser->path, parser->line, row->name, earlier->line);
 		return -EINVAL;
 	}
-	return settings__add(parser->settings,
-			     (struct setting){ row, value, SOURCE_FILE, parser->line },
-			     strlen(value));
+	return setting_list__add(parser->settings,
+				 (struct setting){ row, value, SOURCE_FILE, parser->line },
+				 strlen(value));
 }
 
 static int read_line(const struct parser *parser, char *line)
@@ -216,7 +216,8 @@ static char *decode(const char *bytes, size_t size)
 	return NULL;
 }
 
-int settings__read_text(struct settings *settings, const char *path, const char *bytes, size_t size)
+int setting_list__read_text(struct setting_list *settings, const char *path, const char *bytes,
+			    size_t size)
 {
 	struct parser parser = { settings, path, 0 };
 	char *text = size <= MAX_FILE_SIZE ? decode(bytes, size) : NULL;
@@ -233,7 +234,7 @@ int settings__read_text(struct settings *settings, const char *path, const char 
 	return err;
 }
 
-int settings__read_file(struct settings *settings, const char *path)
+int setting_list__read_file(struct setting_list *settings, const char *path)
 {
 	FILE *file = fopen(path, "re");
 	char *bytes = file ? malloc(MAX_FILE_SIZE + 1) : NULL;
@@ -241,7 +242,7 @@ int settings__read_file(struct settings *settings, const char *path)
 	int err = -EINVAL;
 
 	if (bytes && !ferror(file))
-		err = settings__read_text(settings, path, bytes, size);
+		err = setting_list__read_text(settings, path, bytes, size);
 	else
 		log_error("cannot read the configuration file %s: %s", path, strerror(errno));
 	if (file)

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "user/cli/settings.h"
+#include "user/cli/setting_list.h"
 
 static const char *const action_names[] = {
 	[ACTION_DOCTOR] = "doctor",
@@ -16,7 +16,7 @@ static const char *const action_names[] = {
 };
 
 struct reader {
-	struct settings *settings;
+	struct setting_list *settings;
 	char **next;
 };
 
@@ -48,8 +48,8 @@ static int add(struct reader *reader, const struct option_row *row, const char *
 			  row->value_name);
 		return -EINVAL;
 	}
-	return settings__add(reader->settings, (struct setting){ row, value, SOURCE_FLAG, 0 },
-			     strlen(value));
+	return setting_list__add(reader->settings, (struct setting){ row, value, SOURCE_FLAG, 0 },
+				 strlen(value));
 }
 
 static int read_long(struct reader *reader, const char *word)
@@ -97,7 +97,7 @@ static int read_action(const char *word, struct options *options)
 	return -EINVAL;
 }
 
-int settings__read_flags(struct settings *settings, char **argv, struct options *options)
+int setting_list__read_flags(struct setting_list *settings, char **argv, struct options *options)
 {
 	struct reader reader = { settings, argv[0] ? argv + 1 : argv };
 	int err = 0;

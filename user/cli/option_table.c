@@ -42,7 +42,7 @@ const struct option_row option_table[] = {
 	  .heading = "Sampling" },
 	{ "frequency", "F", "HZ", &count_type, FIELD(frequency),
 	  "samples a second on each CPU (default 99; 997 with a command; 19 with --upload)",
-	  .least = 1, .most = 100000, .expects = "a whole number from 1 to 100000" },
+	  .least = 1, .most = 10000, .expects = "a whole number from 1 to 10000" },
 	{ "duration", "d", "TIME", &time_type, FIELD(duration_ns),
 	  "stop after this long: 10, 10s, 1.5m, 500ms; a command is then waited for",
 	  .least = MILLISECOND, .expects = "a time above zero, such as 10s, 1.5m or 500ms" },

@@ -8,11 +8,11 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "kernel/records.h"
-#include "user/cli/settings.h"
+#include "user/cli/setting_list.h"
 
-static const struct setting *setting_of(const struct settings *settings, const char *name)
+static const struct setting *setting_of(const struct setting_list *settings, const char *name)
 {
-	return settings__winner(settings, option_table__find(name, strlen(name)));
+	return setting_list__winner(settings, option_table__find(name, strlen(name)));
 }
 
 static int refuse_value(const struct options *options, const struct setting *setting)
@@ -62,12 +62,12 @@ static int apply(struct options *options, const struct setting *setting)
 	return err == -EINVAL ? refuse_value(options, setting) : err;
 }
 
-static int apply_all(struct options *options, const struct settings *settings)
+static int apply_all(struct options *options, const struct setting_list *settings)
 {
 	int err = 0;
 
 	for (const struct option_row *row = option_table; row->name; row++) {
-		const struct setting *winner = settings__winner(settings, row);
+		const struct setting *winner = setting_list__winner(settings, row);
 
 		for (size_t i = 0; winner && !err && i < settings->list.count; i++) {
 			const struct setting *setting = &settings->list.items[i];
@@ -85,7 +85,7 @@ bool options__have_targets(const struct options *options)
 	       options->cgroups.count || options->containers.count || options->pods.count;
 }
 
-static bool has_flag(const struct settings *settings, const char *name)
+static bool has_flag(const struct setting_list *settings, const char *name)
 {
 	const struct setting *setting = setting_of(settings, name);
 
@@ -99,13 +99,18 @@ static int refuse(const char *cause, const char *cure)
 }
 
 /* A flag that would do nothing is a mistake; in a file or the environment it may be a default. */
-static int check_profile(const struct options *options, const struct settings *settings)
+static int check_profile(const struct options *options, const struct setting_list *settings)
 {
 	bool alloc = options->events & 1U << EVENT_ALLOC;
 
 	if (options->arguments && !options->arguments[0])
 		return refuse("no command follows --",
 			      "For example: ebpfprof -- ./server --port 80");
+	if (options->comms.count > MAX_TARGET_NAMES) {
+		log_error("at most %d process names can be given.\nChoose by --cgroup instead.",
+			  MAX_TARGET_NAMES);
+		return -EINVAL;
+	}
 	if (alloc && !options__have_targets(options))
 		return refuse(
 			"-e alloc needs a target: a trap in every process's malloc would slow "
@@ -121,7 +126,7 @@ static int check_profile(const struct options *options, const struct settings *s
 	return 0;
 }
 
-static int check(const struct options *options, const struct settings *settings)
+static int check(const struct options *options, const struct setting_list *settings)
 {
 	if (options->action == ACTION_PROFILE)
 		return check_profile(options, settings);
@@ -131,7 +136,7 @@ static int check(const struct options *options, const struct settings *settings)
 	return 0;
 }
 
-static int fill_defaults(struct options *options, const struct settings *settings)
+static int fill_defaults(struct options *options, const struct setting_list *settings)
 {
 	const struct setting *level = setting_of(settings, "log-level");
 	bool uploads = options->uploads.count;
@@ -150,27 +155,27 @@ static int fill_defaults(struct options *options, const struct settings *setting
 	return 0;
 }
 
-static int read_settings(struct settings *settings, char **argv, char **environment,
+static int read_settings(struct setting_list *settings, char **argv, char **environment,
 			 struct options *options)
 {
 	const struct setting *config;
-	int err = settings__read_flags(settings, argv, options);
+	int err = setting_list__read_flags(settings, argv, options);
 
 	options->help = has_flag(settings, "help");
 	options->version = has_flag(settings, "version");
 	if (err || options->help || options->version)
 		return err;
-	err = settings__read_environment(settings, environment);
+	err = setting_list__read_environment(settings, environment);
 	config = setting_of(settings, "config");
 	if (err || !config || !config->value[0] || !applies_to(config->row, options->action))
 		return err;
 	options->config = config->value;
-	return settings__read_file(settings, options->config);
+	return setting_list__read_file(settings, options->config);
 }
 
 int options__parse(char **argv, char **environment, struct options *out)
 {
-	struct settings settings = { .texts = &out->texts };
+	struct setting_list settings = { .texts = &out->texts };
 	int err;
 
 	*out = (struct options){

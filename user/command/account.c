@@ -43,20 +43,28 @@ static int copy_entry(const struct passwd *entry, struct account *account)
 		       : 0;
 }
 
-static const struct passwd *entry_of_sudo_caller(struct account *account)
+bool account__sudo_caller(uid_t *uid, gid_t *gid)
+{
+	const struct passwd *entry;
+	id_t caller;
+
+	if (getuid() || !parse_id(getenv("SUDO_UID"), &caller) || !caller)
+		return false;
+	*uid = caller;
+	if (!parse_id(getenv("SUDO_GID"), gid)) {
+		entry = getpwuid(caller);
+		*gid = entry ? entry->pw_gid : caller;
+	}
+	return true;
+}
+
+/* Several names may share a uid. */
+static const struct passwd *entry_of_sudo_caller(uid_t uid)
 {
 	const char *name = getenv("SUDO_USER");
-	const struct passwd *entry;
+	const struct passwd *entry = name ? getpwnam(name) : NULL;
 
-	if (getuid() || !parse_id(getenv("SUDO_UID"), &account->uid) || !account->uid)
-		return NULL;
-	/* Several names may share a uid. */
-	entry = name ? getpwnam(name) : NULL;
-	if (!entry || entry->pw_uid != account->uid)
-		entry = getpwuid(account->uid);
-	if (!parse_id(getenv("SUDO_GID"), &account->gid))
-		account->gid = entry ? entry->pw_gid : account->uid;
-	return entry;
+	return entry && entry->pw_uid == uid ? entry : getpwuid(uid);
 }
 
 static int find_named(const char *user, struct account *account, const struct passwd **entry)
@@ -88,8 +96,8 @@ int account__find(const char *user, struct account *out)
 	*out = (struct account){ .uid = getuid(), .gid = getgid() };
 	if (user)
 		err = find_named(user, out, &entry);
-	else
-		entry = entry_of_sudo_caller(out);
+	else if (account__sudo_caller(&out->uid, &out->gid))
+		entry = entry_of_sudo_caller(out->uid);
 	out->is_other = out->uid != getuid();
 	if (!out->is_other)
 		out->gid = getgid();

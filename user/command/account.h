@@ -17,5 +17,8 @@ struct account {
 int account__find(const char *user, struct account *out);
 void account__free(struct account *account);
 
+/* Whether we are root by the sudo of an ordinary user, and if so their ids. */
+bool account__sudo_caller(uid_t *uid, gid_t *gid);
+
 /* Takes on the account for good, and gives up what would pass our capabilities on. */
 int account__assume(const struct account *account);

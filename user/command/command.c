@@ -33,6 +33,7 @@ struct command {
 	struct environment environment;
 	struct jit_environment *jit;
 	struct witness witness;
+	bool has_failed;
 	pid_t pid;
 	int pidfd;
 	int channel; /* to the child, until it is released */
@@ -247,15 +248,19 @@ void command__each_file(const struct command *command,
 int command__release(struct command *command)
 {
 	struct progress progress;
-	bool failed;
 
 	send(command->channel, "", 1, MSG_NOSIGNAL);
-	failed = hear(command, &progress);
+	command->has_failed = hear(command, &progress);
 	close(command->channel);
 	command->channel = -1;
-	if (failed)
+	if (command->has_failed)
 		explain(command, &progress);
-	return failed ? progress.error : 0;
+	return command->has_failed ? progress.error : 0;
+}
+
+bool command__has_failed(const struct command *command)
+{
+	return command->has_failed;
 }
 
 void command__forward(struct command *command, int signal, int code)

@@ -53,5 +53,8 @@ uint64_t host__raise_file_limit(void);
 /* A quarter of the memory that the machine and our cgroup let us use. */
 uint64_t host__default_memory_limit(void);
 
+/* The frequency, or with a warning a lower one that stays clear of the kernel's throttling. */
+unsigned int host__safe_frequency(unsigned int wanted);
+
 /* Warns when our PID namespace holds no process but ourselves and whatever started us. */
 void host__warn_if_alone(void);

@@ -1,10 +1,11 @@
-/* How many descriptors and how much memory we may use. */
+/* How many descriptors, how much memory and how many samples we may use. */
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "user/host/host.h"
 #include "user/host/setting.h"
 #include "user/processes/cgroup_list.h"
@@ -53,4 +54,18 @@ uint64_t host__default_memory_limit(void)
 	memory = lowest_limit(NULL, "/sys/fs/cgroup", "memory.max", memory);
 	memory = lowest_limit("memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", memory);
 	return memory / 4;
+}
+
+/* The kernel lowers its limit by itself when interrupts are slow, so exceeding it is no mistake. */
+unsigned int host__safe_frequency(unsigned int wanted)
+{
+	long long limit = setting__number("/proc/sys/kernel/perf_event_max_sample_rate", LLONG_MAX);
+	long long safe = limit > 1 ? limit / 2 : 1;
+
+	if (wanted <= safe)
+		return wanted;
+	log_warn("sampling at %lld Hz instead of %u, to stay clear of the kernel's throttling.\n"
+		 "For more, raise kernel.perf_event_max_sample_rate, which is %lld.",
+		 safe, wanted, limit);
+	return (unsigned int)safe;
 }

@@ -22,7 +22,7 @@
  * Once a later round of questions has begun and had time to finish, it is removed.
  */
 struct cgroup {
-	struct identity identity;
+	struct membership membership;
 	pid_t pid;
 	bool in_targeted_directory;
 	uint64_t added, searched, used, retired, expires;
@@ -82,8 +82,8 @@ static bool is_worth_searching(const struct cgroup *cgroup, uint64_t now)
 {
 	uint64_t waited = cgroup->searched - cgroup->added;
 
-	return (identity__lacks_pod(&cgroup->identity) ||
-		identity__lacks_container(&cgroup->identity)) &&
+	return (membership__lacks_pod(&cgroup->membership) ||
+		membership__lacks_container(&cgroup->membership)) &&
 	       waited < PATIENCE && now >= cgroup->searched + MAX(waited, FIRST_RETRY);
 }
 
@@ -100,7 +100,7 @@ static bool look_up(struct cgroup_table *table, uint64_t token, uint64_t now, st
 	}
 	pthread_mutex_unlock(&table->lock);
 	if (slot && is_worth_searching(out, now)) {
-		names__find(table->proc, table->roots, out->pid, &out->identity);
+		names__find(table->proc, table->roots, out->pid, &out->membership);
 		out->searched = now;
 		store(table, token, out);
 	}
@@ -110,7 +110,7 @@ static bool look_up(struct cgroup_table *table, uint64_t token, uint64_t now, st
 static enum cgroup_verdict judge(const struct cgroup_table *table, const struct cgroup *cgroup,
 				 uint64_t now)
 {
-	enum cgroup_verdict verdict = targets__judge(table->targets, &cgroup->identity);
+	enum cgroup_verdict verdict = targets__judge(table->targets, &cgroup->membership);
 
 	if (cgroup->in_targeted_directory)
 		return CGROUP_TARGETED;
@@ -129,8 +129,8 @@ enum cgroup_verdict cgroup_table__add(struct cgroup_table *table,
 		.used = now,
 	};
 
-	identity__from_cgroup(record, &cgroup.identity);
-	names__find(table->proc, table->roots, cgroup.pid, &cgroup.identity);
+	membership__from_cgroup(record, &cgroup.membership);
+	names__find(table->proc, table->roots, cgroup.pid, &cgroup.membership);
 	store(table, record->token, &cgroup);
 	return judge(table, &cgroup, now);
 }
@@ -151,7 +151,7 @@ int cgroup_table__workload(struct cgroup_table *table, uint64_t token, uint64_t 
 	pthread_mutex_lock(&table->lock);
 	table->last_question = now;
 	pthread_mutex_unlock(&table->lock);
-	*out = cgroup.identity.workload;
+	*out = cgroup.membership.workload;
 	return known ? 0 : -ENOENT;
 }
 

@@ -38,26 +38,26 @@ static int match_container_log(char *name, void *context)
 /* NAMESPACE_POD_UID */
 static int match_pod_logs(char *name, void *context)
 {
-	struct identity *identity = context;
+	struct membership *membership = context;
 	char *namespace = strsep(&name, "_"), *pod = strsep(&name, "_");
 
-	if (!name || strcmp(name, identity->pod_uid) != 0)
+	if (!name || strcmp(name, membership->pod_uid) != 0)
 		return 0;
-	OFFER_NAME(identity->workload.pod, pod);
-	OFFER_NAME(identity->workload.namespace, namespace);
+	OFFER_NAME(membership->workload.pod, pod);
+	OFFER_NAME(membership->workload.namespace, namespace);
 	return 1;
 }
 
-static void ask_host(struct root *host, struct identity *identity)
+static void ask_host(struct root *host, struct membership *membership)
 {
-	if (identity__lacks_container(identity))
-		names__from_runtimes(host, &identity->workload);
-	if (identity__lacks_container(identity) && identity->pod_uid[0])
+	if (membership__lacks_container(membership))
+		names__from_runtimes(host, &membership->workload);
+	if (membership__lacks_container(membership) && membership->pod_uid[0])
 		stream__each_name(root__open_directory(host, "/var/log/containers"),
-				  match_container_log, &identity->workload);
-	if (identity__lacks_pod(identity))
+				  match_container_log, &membership->workload);
+	if (membership__lacks_pod(membership))
 		stream__each_name(root__open_directory(host, "/var/log/pods"), match_pod_logs,
-				  identity);
+				  membership);
 }
 
 /* What the kubelet has mounted into a container. */
@@ -114,41 +114,41 @@ static void ask_container(struct root *root, struct workload *workload)
 }
 
 static void ask_pod(const struct proc *proc, struct root_table *roots, pid_t pid,
-		    struct identity *identity)
+		    struct membership *membership)
 {
-	const char *uid = identity->pod_uid;
+	const char *uid = membership->pod_uid;
 	struct pod_mounts mounts = read_mounts(proc__open(proc, pid, "mountinfo", O_RDONLY), uid);
 	struct root *root;
 
-	OFFER_NAME(identity->workload.container, mounts.container);
+	OFFER_NAME(membership->workload.container, mounts.container);
 	/* A sidecar may not enter its neighbours' roots, but its own says the same. */
-	if (identity__lacks_pod(identity) &&
+	if (membership__lacks_pod(membership) &&
 	    read_mounts(proc__open_in(AT_FDCWD, "/proc/self/mountinfo", O_RDONLY), uid).has_hosts)
-		ask_container(NULL, &identity->workload);
-	if (identity__lacks_pod(identity) && mounts.has_hosts &&
+		ask_container(NULL, &membership->workload);
+	if (membership__lacks_pod(membership) && mounts.has_hosts &&
 	    !root_table__get(roots, pid, &root)) {
-		ask_container(root, &identity->workload);
+		ask_container(root, &membership->workload);
 		root__unref(root);
 	}
 }
 
-static bool lacks_a_name(const struct identity *identity)
+static bool lacks_a_name(const struct membership *membership)
 {
-	return identity__lacks_pod(identity) || identity__lacks_container(identity);
+	return membership__lacks_pod(membership) || membership__lacks_container(membership);
 }
 
 /* The host's files come first, since a container can forge its own. */
 void names__find(const struct proc *proc, struct root_table *roots, pid_t pid,
-		 struct identity *identity)
+		 struct membership *membership)
 {
 	struct root *init;
 
-	ask_host(NULL, identity);
-	if (lacks_a_name(identity) && !root_table__get(roots, 1, &init) && init) {
-		ask_host(init, identity);
+	ask_host(NULL, membership);
+	if (lacks_a_name(membership) && !root_table__get(roots, 1, &init) && init) {
+		ask_host(init, membership);
 		root__unref(init);
 	}
-	if (lacks_a_name(identity) && identity->pod_uid[0])
-		ask_pod(proc, roots, pid, identity);
-	workload__choose_name(&identity->workload);
+	if (lacks_a_name(membership) && membership->pod_uid[0])
+		ask_pod(proc, roots, pid, membership);
+	workload__choose_name(&membership->workload);
 }

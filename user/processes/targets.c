@@ -224,11 +224,12 @@ static bool names_container(const char *target, const struct workload *workload)
 	       (length >= SHORTEST_PREFIX && !strncmp(target, workload->container_id, length));
 }
 
-enum cgroup_verdict targets__judge(const struct targets *targets, const struct identity *identity)
+enum cgroup_verdict targets__judge(const struct targets *targets,
+				   const struct membership *membership)
 {
-	const struct workload *workload = &identity->workload;
+	const struct workload *workload = &membership->workload;
 	char pod[sizeof(workload->namespace) + sizeof(workload->pod)];
-	bool undecided = targets->pods.count && identity__lacks_pod(identity);
+	bool undecided = targets->pods.count && membership__lacks_pod(membership);
 
 	snprintf(pod, sizeof(pod), "%s/%s", workload->namespace, workload->pod);
 	for (size_t i = 0; i < targets->pods.count; i++) {
@@ -240,7 +241,7 @@ enum cgroup_verdict targets__judge(const struct targets *targets, const struct i
 
 		if (names_container(target, workload))
 			return CGROUP_TARGETED;
-		undecided |= identity__lacks_container(identity) && !is_surely_an_id(target);
+		undecided |= membership__lacks_container(membership) && !is_surely_an_id(target);
 	}
 	return undecided ? CGROUP_UNDECIDED : CGROUP_IGNORED;
 }

@@ -1,7 +1,7 @@
 /* --cgroup, --container and --pod. Nothing here changes after targets__new(). */
 #pragma once
 
-#include "user/processes/identity.h"
+#include "user/processes/membership.h"
 
 struct targets;
 
@@ -15,4 +15,5 @@ const char *targets__v1_controller(const struct targets *targets);
 bool targets__contain(const struct targets *targets, const struct cgroup_record *record);
 
 /* The verdict by container and pod. */
-enum cgroup_verdict targets__judge(const struct targets *targets, const struct identity *identity);
+enum cgroup_verdict targets__judge(const struct targets *targets,
+				   const struct membership *membership);

@@ -1,4 +1,4 @@
-#include "user/processes/identity.h"
+#include "user/processes/membership.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -53,29 +53,29 @@ static void find_pod_uid(const char *name, char *uid)
 }
 
 /* The innermost wins, so that a cluster that runs inside a container shows its own pods. */
-static void read_path(const struct cgroup_path *path, struct identity *identity)
+static void read_path(const struct cgroup_path *path, struct membership *membership)
 {
-	struct workload *workload = &identity->workload;
+	struct workload *workload = &membership->workload;
 
 	for (uint32_t i = 0; i < MIN(path->depth, CGROUP_MAX_DEPTH); i++) {
 		char name[CGROUP_NAME_SIZE];
 
 		snprintf(name, sizeof(name), "%.*s", CGROUP_NAME_SIZE - 1, path->names[i]);
-		if (!workload->container_id[0] && !identity->pod_uid[0])
+		if (!workload->container_id[0] && !membership->pod_uid[0])
 			find_container_id(name, workload->container_id);
-		if (!identity->pod_uid[0])
-			find_pod_uid(name, identity->pod_uid);
+		if (!membership->pod_uid[0])
+			find_pod_uid(name, membership->pod_uid);
 		if (!workload->unit[0] &&
 		    (ends_with(name, ".service") || ends_with(name, ".scope")))
 			snprintf(workload->unit, sizeof(workload->unit), "%s", name);
 	}
 }
 
-void identity__from_cgroup(const struct cgroup_record *record, struct identity *out)
+void membership__from_cgroup(const struct cgroup_record *record, struct membership *out)
 {
-	struct identity v1 = {};
+	struct membership v1 = {};
 
-	*out = (struct identity){};
+	*out = (struct membership){};
 	read_path(&record->v2, out);
 	read_path(&record->v1, &v1);
 	/* On a hybrid host a runtime may leave its containers in its own unit's v2 cgroup. */
@@ -84,14 +84,14 @@ void identity__from_cgroup(const struct cgroup_record *record, struct identity *
 		*out = v1;
 }
 
-bool identity__lacks_pod(const struct identity *identity)
+bool membership__lacks_pod(const struct membership *membership)
 {
-	return identity->pod_uid[0] && !identity->workload.pod[0];
+	return membership->pod_uid[0] && !membership->workload.pod[0];
 }
 
-bool identity__lacks_container(const struct identity *identity)
+bool membership__lacks_container(const struct membership *membership)
 {
-	return identity->workload.container_id[0] && !identity->workload.container[0];
+	return membership->workload.container_id[0] && !membership->workload.container[0];
 }
 
 /* Cuts off the last part of a dashed name if it is of these letters and this long. */

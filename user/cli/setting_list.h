@@ -17,25 +17,25 @@ struct setting {
 	unsigned int line; /* in the file */
 };
 
-struct settings {
+struct setting_list {
 	VECTOR(struct setting) list;
 	struct pool *texts; /* keeps the values */
 };
 
 /* Copies the first `length` bytes of the setting's value. */
-int settings__add(struct settings *settings, struct setting setting, size_t length);
+int setting_list__add(struct setting_list *settings, struct setting setting, size_t length);
 
 /* The option's last setting from the strongest source, or NULL. */
-const struct setting *settings__winner(const struct settings *settings,
-				       const struct option_row *row);
+const struct setting *setting_list__winner(const struct setting_list *settings,
+					   const struct option_row *row);
 
 /* The three readers log why they fail, and return -EINVAL for bad usage. */
 
 /* Also sets options->action and options->arguments. */
-int settings__read_flags(struct settings *settings, char **argv, struct options *options);
-int settings__read_environment(struct settings *settings, char **environment);
-int settings__read_file(struct settings *settings, const char *path);
+int setting_list__read_flags(struct setting_list *settings, char **argv, struct options *options);
+int setting_list__read_environment(struct setting_list *settings, char **environment);
+int setting_list__read_file(struct setting_list *settings, const char *path);
 
 /* The same for a file's bytes. */
-int settings__read_text(struct settings *settings, const char *path, const char *bytes,
-			size_t size);
+int setting_list__read_text(struct setting_list *settings, const char *path, const char *bytes,
+			    size_t size);

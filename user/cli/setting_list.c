@@ -1,9 +1,9 @@
-#include "user/cli/settings.h"
+#include "user/cli/setting_list.h"
 
 #include <ctype.h>
 #include <errno.h>
 
-int settings__add(struct settings *settings, struct setting setting, size_t length)
+int setting_list__add(struct setting_list *settings, struct setting setting, size_t length)
 {
 	int id = pool__add(settings->texts, setting.value, length);
 
@@ -13,8 +13,8 @@ int settings__add(struct settings *settings, struct setting setting, size_t leng
 	return vector__push(&settings->list, setting);
 }
 
-const struct setting *settings__winner(const struct settings *settings,
-				       const struct option_row *row)
+const struct setting *setting_list__winner(const struct setting_list *settings,
+					   const struct option_row *row)
 {
 	const struct setting *winner = NULL;
 
@@ -28,7 +28,8 @@ const struct setting *settings__winner(const struct settings *settings,
 }
 
 /* A list has a value a line. An empty variable is as good as none. */
-static int read_variable(struct settings *settings, const struct option_row *row, const char *text)
+static int read_variable(struct setting_list *settings, const struct option_row *row,
+			 const char *text)
 {
 	int err = 0;
 
@@ -37,14 +38,14 @@ static int read_variable(struct settings *settings, const struct option_row *row
 
 		while (isspace((unsigned char)text[length - 1]) && length > 1)
 			length--;
-		err = settings__add(settings, (struct setting){ row, text, SOURCE_ENVIRONMENT, 0 },
-				    length);
+		err = setting_list__add(
+			settings, (struct setting){ row, text, SOURCE_ENVIRONMENT, 0 }, length);
 		text += length;
 	}
 	return err;
 }
 
-int settings__read_environment(struct settings *settings, char **environment)
+int setting_list__read_environment(struct setting_list *settings, char **environment)
 {
 	int err = 0;
 
