@@ -21,7 +21,7 @@ static inline __attribute__((always_inline)) long cpu_milliseconds(void)
 }
 
 /* Repeats the next statement for about that much CPU time. */
-#define FOR_MILLISECONDS(time)                                             \
+#define FOR_MILLISECONDS(time)                                                    \
 	for (long end_ = cpu_milliseconds() + (time); cpu_milliseconds() < end_;) \
 		for (int turn_ = 0; turn_ < 2000; turn_++)
 

@@ -49,7 +49,7 @@ int main()
 	swapcontext(&self, &fiber);
 
 	fill_stack();
-	context::jump_fcontext(
-		context::make_fcontext((char *)stack + sizeof(stack) / 2, sizeof(stack) / 2, boost_fiber),
-		nullptr);
+	context::jump_fcontext(context::make_fcontext((char *)stack + sizeof(stack) / 2,
+						      sizeof(stack) / 2, boost_fiber),
+			       nullptr);
 }

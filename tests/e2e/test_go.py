@@ -1,0 +1,138 @@
+"""Go programs: names from .gopclntab, and stacks that cross between goroutines, threads and C."""
+
+import re
+import subprocess
+
+import pytest
+
+from support import BUILD, profile
+from support.expect import assert_nearly_all, passes_through
+from support.go import build_go
+
+STRIPPED = "-ldflags=-s -w"
+GOROUTINE = ("runtime.goexit", "runtime.main", "main.main")
+ROOTS = {
+    "runtime.goexit",
+    "runtime.mstart",
+    "runtime.rt0_go",
+    "runtime.mcall",
+    "runtime.morestack",
+    "runtime.clone",
+    "runtime.gogo",
+    "gogo",
+}
+LINKS = {
+    "internal": ("",),
+    "external": ("-linkmode=external",),
+    "internal-pie": ("", "-buildmode=pie"),
+    "bfd-pie": ("-linkmode=external -extldflags=-fuse-ld=bfd", "-buildmode=pie"),
+    "lld-pie": ("-linkmode=external -extldflags=-fuse-ld=lld", "-buildmode=pie"),
+}
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+def assert_frames_match_runtime(program, stripped):
+    base = int(re.search(r"(\w+) [Tt] main\.main\n", output("nm", program))[1], 16)
+    expected = [line.split("\t") for line in output(program).splitlines()]
+    addresses = "".join(f"{base + int(line[1]):x}\n" for line in expected)
+    found = output(BUILD / "survey/go_frames", stripped, input=addresses).splitlines()
+
+    assert len(found) == len(expected) > 1000
+    assert [len(line) - 2 for line in expected if line[0] == "all"] == [1, 3]
+    for (kind, _, *frames), ours in zip(expected, found, strict=True):
+        # The runtime abbreviates type arguments.
+        if "[" not in ours:
+            assert ours.split("\t")[: None if kind == "all" else 1] == frames
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_stripped_program_has_the_frames_that_its_runtime_reports(link, tmp_path):
+    linker_flags, *flags = LINKS[link]
+    program = build_go("names", f"-ldflags=-w {linker_flags}", *flags)
+    output("strip", "-o", tmp_path / "stripped", program)
+    assert_frames_match_runtime(program, tmp_path / "stripped")
+
+
+def test_names_need_no_section_headers(tmp_path):
+    program = build_go("names", "-ldflags=-w ")
+    image = bytearray(program.read_bytes())
+    image[40:48] = bytes(8)
+    image[60:64] = bytes(4)
+    (tmp_path / "bare").write_bytes(image)
+    assert_frames_match_runtime(program, tmp_path / "bare")
+
+
+@pytest.fixture(scope="module", params=["exe", "pie"])
+def run(request):
+    return profile("-F", 1999, "--", build_go("stacks", STRIPPED, f"-buildmode={request.param}"))
+
+
+def test_every_stack_ends_at_a_root_of_the_runtime_with_no_guess(run):
+    assert run.stacks.complete_share >= 0.995, run.stacks.where(lambda stack: stack.truncated)
+    assert run.stats["guessed"] == 0
+    whole = run.stacks.where(lambda stack: stack.user and not stack.truncated)
+    assert whole.share(lambda stack: stack.user[0] in ROOTS | {"runtime.systemstack"}) > 0.99
+
+
+def test_a_goroutine_has_its_exact_stack_with_inlined_frames(run):
+    exact = (*GOROUTINE, "main.repeat", "main.computes", "main.inlined_[i]", "main.leaf")
+    stacks = run.stacks.containing("main.computes").containing("main.leaf")
+    assert_nearly_all(stacks, lambda stack: stack.user[: len(exact)] == exact)
+
+
+def test_the_vdso_leads_back_to_the_goroutine(run):
+    stacks = run.stacks.containing("time.now").where(lambda stack: stack.user[-1] != "time.now")
+    assert_nearly_all(stacks, lambda stack: passes_through(stack, *GOROUTINE, "main.readsClock"))
+
+
+def test_the_system_stack_leads_back_to_the_goroutine(run):
+    stacks = run.stacks.containing("runtime.readmemstats_m")
+    callers = (*GOROUTINE, "main.usesSystemStack", "runtime.ReadMemStats", "runtime.systemstack")
+    assert_nearly_all(stacks, lambda stack: passes_through(stack, *callers))
+
+
+def test_the_scheduler_and_stack_growth_start_where_they_left_the_goroutine(run):
+    assert_nearly_all(
+        run.stacks.containing("runtime.gosched_m"), lambda stack: stack.user[0] == "runtime.mcall"
+    )
+    assert_nearly_all(
+        run.stacks.containing("runtime.copystack").containing("runtime.newstack"),
+        lambda stack: stack.user[0] == "runtime.morestack",
+    )
+
+
+def test_a_signal_handler_leads_back_to_what_it_interrupted(run):
+    assert_nearly_all(
+        run.stacks.containing("runtime.sigtramp"), lambda stack: stack.user[0] in ROOTS
+    )
+
+
+def test_a_panic_leads_back_to_the_instruction_that_faulted(run):
+    callers = (*GOROUTINE, "main.panics", "main.faults", "runtime.sigpanic", "runtime.gopanic")
+    stacks = run.stacks.containing("runtime.gopanic")
+    assert_nearly_all(stacks, lambda stack: passes_through(stack, *callers))
+
+
+@pytest.fixture(scope="module")
+def cgo():
+    return profile("-F", 1999, "--", build_go("cgo", "-ldflags=-w")).stacks
+
+
+@pytest.mark.parametrize("function", ["c_before_move", "c_after_move"])
+def test_c_leads_back_to_the_goroutine_even_after_its_stack_moved(cgo, function):
+    callers = (*GOROUTINE, "main.callsC", "runtime.cgocall", "runtime.asmcgocall", "c_outer")
+    assert_nearly_all(
+        cgo.containing(function),
+        lambda stack: not stack.truncated and passes_through(stack, *callers),
+    )
+
+
+@pytest.mark.parametrize("start", [(*GOROUTINE, "main.callsC", "c_outer"), ("c_thread",)])
+def test_a_callback_leads_back_through_c(cgo, start):
+    callbacks = cgo.containing("main.leaf")
+    callers = (*start, "c_calls_back", "crosscall2", "runtime.cgocallback", "main.callback")
+    assert callbacks.complete_share >= 0.99, callbacks
+    assert callbacks.share(lambda stack: passes_through(stack, *callers)) >= 0.25, callbacks
