@@ -18,7 +18,7 @@ struct jit_chunk {
 	uint64_t consumed; /* at most `available`; 0 means that it waits for more */
 	uint64_t errors;
 	const char *problem; /* the first error, as a phrase */
-	bool fatal;	     /* nothing after it can be read */
+	bool fatal;          /* nothing after it can be read */
 };
 
 /* When the byte before this position was written, supposing that the file grew evenly. */

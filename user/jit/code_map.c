@@ -14,7 +14,7 @@
 struct code_body {
 	uint32_t size;
 	uint32_t line_count;
-	uint32_t name;		  /* where it is in the text */
+	uint32_t name;            /* where it is in the text */
 	struct code_line lines[]; /* and then the text: file names and the name */
 };
 
@@ -76,7 +76,8 @@ int code_map__add(struct code_map *map, const struct code_piece *piece)
 	size_t rows = piece->lines ? piece->lines->rows.count : 0;
 	size_t files = rows ? piece->lines->files.count : 0;
 	size_t length = MIN(piece->name_length, CODE_MAX_NAME - 1);
-	size_t size = sizeof(struct code_body) + rows * sizeof(struct code_line) + files + length + 1;
+	size_t size =
+		sizeof(struct code_body) + rows * sizeof(struct code_line) + files + length + 1;
 	struct code_body *body;
 
 	if (!piece->size || !length)

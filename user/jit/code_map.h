@@ -36,8 +36,8 @@ struct code_entry;
 
 struct code_map {
 	VECTOR(struct code_entry) entries;
-	size_t indexed;	   /* how many of the first entries are sorted */
-	size_t kept;	   /* how many the last trim left */
+	size_t indexed;    /* how many of the first entries are sorted */
+	size_t kept;       /* how many the last trim left */
 	size_t body_bytes; /* of all names and lines */
 	uint64_t added;
 	uint64_t last_time;

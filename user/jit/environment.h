@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "user/jit/runtime.h"
+
 struct jit_environment;
 
 /*
@@ -16,5 +18,12 @@ int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
 /* NULL-terminated "NAME=VALUE" strings. Each replaces the command's variable of that name. */
 char *const *jit_environment__settings(const struct jit_environment *environment);
 
-/* Removes the folder. Call it once the command has ended, and after jit__free(). */
+/* The one of them that is for this runtime, or NULL. `environment` may be NULL. */
+const char *jit_environment__setting(const struct jit_environment *environment,
+				     enum jit_runtime runtime);
+
+uid_t jit_environment__uid(const struct jit_environment *environment);
+
+/* Removes the folder, and V8's empty logs. Call it once the command has ended, and after
+ * jit__free(). */
 void jit_environment__free(struct jit_environment *environment);

@@ -15,7 +15,11 @@
 /* LLVM and V8 shift each line's address by the ELF header that perf puts before the code. */
 #define LINE_SHIFT 0x40
 
-enum { CODE_LOAD, CODE_MOVE, DEBUG_INFO };
+enum {
+	CODE_LOAD,
+	CODE_MOVE,
+	DEBUG_INFO
+};
 
 struct file_header {
 	uint32_t magic, version, size, machine, pad, pid;

@@ -9,7 +9,7 @@ struct jitdump {
 	uint64_t not_before; /* a record dated earlier is on another clock than ours */
 	bool has_header;
 	bool other_clock;
-	bool exact_lines;	/* this writer does not shift its lines' addresses */
+	bool exact_lines;       /* this writer does not shift its lines' addresses */
 	struct hashmap pending; /* code address -> the lines that wait for its load */
 	size_t pending_bytes;
 };

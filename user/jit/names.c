@@ -36,7 +36,8 @@ static const char *space_before_script(const char *name, const char *end)
 	const char *first = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
-		const char *found = memmem(name, (size_t)(end - name), starts[i], strlen(starts[i]));
+		const char *found =
+			memmem(name, (size_t)(end - name), starts[i], strlen(starts[i]));
 
 		if (found && (!first || found < first))
 			first = found;
@@ -71,8 +72,8 @@ static void parse_v8_function(const char *name, struct jit_name *out)
 /* "JS:*fib /srv/a.js:1:13": a tag, the tier's mark, the function and where it begins. */
 static bool parse_v8(const char *raw, struct jit_name *out)
 {
-	static const char *const tags[] = { "JS:",	 "LazyCompile:", "Function:",
-					    "Script:", "Eval:",	       "InterpretedFunction:" };
+	static const char *const tags[] = { "JS:",     "LazyCompile:", "Function:",
+					    "Script:", "Eval:",        "InterpretedFunction:" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tags); i++) {
 		const char *name = after(raw, tags[i]);
@@ -105,7 +106,8 @@ static bool parse_python(const char *raw, struct jit_name *out)
 /* "long com.example.Work.fib(int)", but not the stub "I2C/C2I adapters(0xb)". */
 static bool parse_java(const char *raw, struct jit_name *out)
 {
-	const char *name = strchr(raw, ' '), *end = name ? name + 1 + strcspn(name + 1, " (") : NULL;
+	const char *name = strchr(raw, ' '),
+		   *end = name ? name + 1 + strcspn(name + 1, " (") : NULL;
 
 	if (!end || *end != '(' || !memchr(name, '.', (size_t)(end - name)))
 		return false;

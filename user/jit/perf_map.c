@@ -36,7 +36,8 @@ static bool take_number(struct line *line, uint64_t *out)
 
 		if (*out >> 60)
 			return false;
-		*out = *out << 4 | (uint64_t)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
+		*out = *out << 4 |
+		       (uint64_t)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
 	}
 	if (line->at == first || line->at == line->end || !isblank((unsigned char)*line->at))
 		return false;
