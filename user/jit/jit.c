@@ -329,7 +329,7 @@ void jit__count_frames(struct jit *jit, pid_t pid, uint64_t start_time, uint64_t
 	pthread_mutex_unlock(&jit->lock);
 }
 
-static void add_hint(struct hint *hints, const struct jit_process *process)
+static void add_hint(struct hint *hints, struct jit_process *process)
 {
 	struct jit_facts facts = jit_process__facts(process);
 	struct hint *hint = &hints[facts.runtime];

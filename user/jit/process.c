@@ -261,7 +261,7 @@ bool jit_process__find(struct jit_process *process, uint64_t address, uint64_t t
 	return found;
 }
 
-struct jit_facts jit_process__facts(const struct jit_process *process)
+struct jit_facts jit_process__facts(struct jit_process *process)
 {
 	struct jit_facts facts = { .runtime = process->writer.runtime,
 				   .pid = process->writer.pid,

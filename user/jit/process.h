@@ -50,4 +50,4 @@ void jit_process__finish(struct jit_process *process, uint64_t deadline);
 bool jit_process__find(struct jit_process *process, uint64_t address, uint64_t time,
 		       struct code_match *out);
 
-struct jit_facts jit_process__facts(const struct jit_process *process);
+struct jit_facts jit_process__facts(struct jit_process *process);
