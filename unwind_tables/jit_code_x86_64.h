@@ -12,7 +12,7 @@
 
 #define JIT_INLINE static inline __attribute__((always_inline))
 
-#define JIT_FROM_SP(slots, fp)      \
+#define JIT_FROM_SP(slots, fp)     \
 	((struct unwind_shortcut){ \
 		.kind = UNWIND_FROM_SP, .cfa_slots = (slots), .ra_slot = -1, .fp_slot = (fp) })
 #define JIT_FRAMELESS_SHORTCUT JIT_FROM_SP(1, 0)
@@ -25,7 +25,7 @@
 #define X86_MOV_RBP_RSP_HOTSPOT 0xec8b48
 #define X86_MOV_RSP_RBP_POP_RBP 0x5de58b48
 #define X86_STORE_RBP_ABOVE_RSP 0x246c8948 /* and an offset of one byte */
-#define X86_ADD_RBP 0xc58348		   /* and one byte */
+#define X86_ADD_RBP 0xc58348               /* and one byte */
 #define X86_SUB_RSP_8_CALL_RCX 0xd1ff08ec8348
 #define X86_CALL_RCX_ADD_RSP_8_RET 0xc308c48348d1ff
 
@@ -42,7 +42,8 @@ JIT_INLINE __u64 jit_code__word(const struct jit_code *code, int offset)
 
 JIT_INLINE bool jit_code__sets_frame_pointer(__u64 word)
 {
-	return JIT_BYTES(word, 3) == X86_MOV_RBP_RSP || JIT_BYTES(word, 3) == X86_MOV_RBP_RSP_HOTSPOT;
+	return JIT_BYTES(word, 3) == X86_MOV_RBP_RSP ||
+	       JIT_BYTES(word, 3) == X86_MOV_RBP_RSP_HOTSPOT;
 }
 
 JIT_INLINE bool jit_code__is_prologue(__u64 word)
@@ -85,9 +86,9 @@ static inline struct unwind_shortcut jit_code__shortcut(const struct jit_code *c
 
 /* An interrupted frame whose word at the top of the stack points into executable memory. */
 struct jit_top {
-	__u64 before;	    /* the 8 bytes before that address */
-	__u64 header[3];    /* the words below the one that the frame pointer points to, or zeros */
-	bool pc_in_file;    /* and so not in generated code */
+	__u64 before;    /* the 8 bytes before that address */
+	__u64 header[3]; /* the words below the one that the frame pointer points to, or zeros */
+	bool pc_in_file; /* and so not in generated code */
 	bool top_in_file;
 	bool top_has_rule;
 };
@@ -163,7 +164,8 @@ static inline bool jit_code__is_frameless(const struct jit_code *code, const str
 		return false;
 	if (!javascript && !(top->pc_in_file && jit_top__is_under_v8_stub(top)))
 		return true;
-	/* The frame pointer would be the caller's: C++ has no such frame, nor JavaScript a stub's. */
+	/* The frame pointer would be the caller's: C++ has no such frame, nor JavaScript a stub's.
+	 */
 	if (top->top_has_rule || (!javascript && !top->top_in_file))
 		return false;
 	sign = jit_code__sign(code);

@@ -80,7 +80,8 @@ static struct unwind_shortcut guess(struct judge *judge, const struct user_regs_
 
 	read_code(tid, registers->rip, &code);
 	shortcut = jit_code__shortcut(&code, true);
-	if (shortcut.kind != UNWIND_FROM_FP || !peek(tid, registers->rsp, &address, sizeof(address)) ||
+	if (shortcut.kind != UNWIND_FROM_FP ||
+	    !peek(tid, registers->rsp, &address, sizeof(address)) ||
 	    !find_range(judge->executable.items, judge->executable.count, address))
 		return shortcut;
 	caller = find_range(judge->judged.items, judge->judged.count, address);
@@ -145,8 +146,9 @@ static void follow_calls(struct judge *judge, const struct user_regs_struct *bef
 
 	if (after->rsp == before->rsp - 8 && decode(judge->thread.tid, before->rip, &instruction) &&
 	    instruction.info.mnemonic == ZYDIS_MNEMONIC_CALL) {
-		if (vector__push(&judge->calls,
-				 (struct call){ before->rip + instruction.info.length, before->rbp }))
+		if (vector__push(
+			    &judge->calls,
+			    (struct call){ before->rip + instruction.info.length, before->rbp }))
 			errx(1, "out of memory");
 	} else if (judge->calls.count &&
 		   after->rip == judge->calls.items[judge->calls.count - 1].return_address) {
@@ -203,10 +205,11 @@ static void report(struct judge *judge)
 		ZydisDisassembledInstruction instruction;
 
 		if (decode(judge->thread.tid, pc, &instruction))
-			fprintf(stderr, "%" PRIx64 " %" PRIu64 " %s\n", pc, *count, instruction.text);
+			fprintf(stderr, "%" PRIx64 " %" PRIu64 " %s\n", pc, *count,
+				instruction.text);
 	}
-	printf("{\"steps\": %" PRIu64 ", \"wrong\": %" PRIu64 ", \"wrong_by_frame_pointer\": %" PRIu64
-	       "}\n",
+	printf("{\"steps\": %" PRIu64 ", \"wrong\": %" PRIu64
+	       ", \"wrong_by_frame_pointer\": %" PRIu64 "}\n",
 	       judge->steps, judge->wrong, judge->wrong_by_frame_pointer);
 }
 
