@@ -233,8 +233,8 @@ void jit_file__read(struct jit_file *file, uint64_t deadline)
 		free(buffer);
 		reread_tail(file);
 	}
-	if (!file->behind) {
+	file->snapshot &= file->behind;
+	/* The file that replaces an unlinked one may have been written already. */
+	if (!file->behind && !file->unlinked)
 		file->written_from = now;
-		file->snapshot = false;
-	}
 }
