@@ -61,6 +61,6 @@ int vector__grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	(free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
 /* Declares `item`, a pointer to each item in turn. */
-#define vector__for_each(vector, item)                            \
-	for (__typeof__((vector)->items)(item) = (vector)->items; \
+#define vector__for_each(vector, item)                               \
+	for (__typeof__(*(vector)->items) *(item) = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)

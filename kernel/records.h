@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_FILE,
 	RECORD_CGROUP,
+	RECORD_GENERATED_CODE,
 	RECORD_RESUME,
 	RECORD_FREE,
 };
@@ -47,7 +48,7 @@ enum record_type {
 #define FRAME_OFFSET(frame) ((__u32)(frame))
 #define FRAME_ADDRESS(frame) ((frame) & ~FRAME_ANONYMOUS)
 
-#define SAMPLE_GUESSED 1 /* a frame pointer was followed where no rule applied */
+#define SAMPLE_GUESSED 1   /* a frame pointer was followed where no rule applied */
 #define SAMPLE_UNDECIDED 2 /* it is wanted only if its cgroup turns out to be a target */
 #define SAMPLE_ANONYMOUS 4 /* it has a frame in memory without a file */
 
@@ -90,8 +91,16 @@ struct file_record {
 	char name[64]; /* the last part of its path */
 };
 
+/* A walk met code in memory without a file, in a process that was not lately announced. */
+struct generated_code_record {
+	__u8 type;
+	__u8 unused[3];
+	__u32 pid;
+	__u64 start_time;
+};
+
 #define CGROUP_MAX_DEPTH 16
-#define CGROUP_NAME_SIZE 128
+#define CGROUP_NAME_SIZE 160
 
 /* A cgroup and its ancestors, innermost first. The hierarchy's root, which has no name, is last. */
 struct cgroup_path {
@@ -124,12 +133,16 @@ struct cgroup_record {
 /* A clock of about a millisecond that fits 32 bits. Compare its times by their difference. */
 #define COARSE_TIME(nanoseconds) ((__u32)((nanoseconds) >> 20))
 
+/* In that clock: how often a file's use is noted, and one that is waited for is asked for. */
+#define FILE_USE_PERIOD 512
+#define FILE_PENDING_PERIOD 64
+
 struct file_entry {
 	__u32 id;      /* never 0, and not used again for another file */
 	__u8 reason;   /* why there is no table, or REASON_NONE */
 	__u8 released; /* user space no longer holds the file, and wants to hear of its use */
 	__u16 unused;
-	__u32 used; /* COARSE_TIME of a recent walk through it, or 0 */
+	__u32 used;  /* COARSE_TIME of a recent walk through it, or 0 */
 	__u32 table; /* its address */
 	struct unwind_layout layout;
 };
@@ -156,7 +169,7 @@ struct cgroup_entry {
 /* A bit for each pid. A pid keeps its bits after its exit, until it is used again. */
 struct pid_sets {
 	__u64 followed[PID_LIMIT / 64]; /* the targets by pid, and their later descendants */
-	__u64 matched[PID_LIMIT / 64];	/* last seen to be a target by its name or cgroup */
+	__u64 matched[PID_LIMIT / 64];  /* last seen to be a target by its name or cgroup */
 };
 
 #define MAX_TARGET_NAMES 32
@@ -168,7 +181,7 @@ struct settings {
 	__u32 command_pid; /* followed from its exec on */
 	__u32 max_depth;
 	__u32 page_shift;
-	__u32 wakeup_bytes; /* how full the ring of samples gets before its reader is woken */
+	__u32 wakeup_bytes;  /* how full the ring of samples gets before its reader is woken */
 	__s32 v1_controller; /* its number, or -1 */
 	bool by_pid, by_cgroup;
 	bool nested; /* we are not in the first PID namespace */

@@ -8,7 +8,7 @@
  *	shortcuts	struct unwind_shortcut for each rule
  *	rules		struct unwind_rule for each rule
  *
- * A row holds until the next one, across pages. Row 0 is at the start of the first page. Rule 0
+ * A row holds until the next one, across pages. Row 0 comes before the first page. Rule 0
  * is UNWIND_NONE, for the gaps.
  */
 #pragma once
@@ -84,7 +84,7 @@ enum {
 #define UNWIND_CFA_SHIFT_MASK 3 /* the index is shifted left by this much */
 #define UNWIND_CFA_INDEXED 4
 #define UNWIND_CFA_LOADED 8
-/* Go's asmcgocall: the base is the goroutine's sp, found through what it saved at sp. */
+/* Go's asmcgocall: like a load, of the goroutine's sp from the pair of words saved there. */
 #define UNWIND_CFA_GOROUTINE 16
 /* The return address was planted by a signal handler, and is the next instruction to run. */
 #define UNWIND_CALLER_INTERRUPTED 32

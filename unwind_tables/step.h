@@ -184,10 +184,10 @@ UNWIND_INLINE enum unwind_result unwind_caller__find_cfa(struct unwind_caller *c
 		result = unwind_frame__register(frame, stack, rule->index_register, &index);
 	if (result != UNWIND_STEPPED)
 		return result;
+	cfa += (__s64)rule->cfa_offset + (index << (rule->cfa_mode & UNWIND_CFA_SHIFT_MASK));
 	if ((rule->cfa_mode & UNWIND_CFA_GOROUTINE) &&
 	    !unwind_stack__goroutine_sp(stack, cfa, &cfa))
 		return UNWIND_UNREADABLE;
-	cfa += (__s64)rule->cfa_offset + (index << (rule->cfa_mode & UNWIND_CFA_SHIFT_MASK));
 	if ((rule->cfa_mode & UNWIND_CFA_LOADED) && !unwind_stack__read(stack, cfa, &cfa))
 		return UNWIND_UNREADABLE;
 	caller->cfa = cfa + (__s64)rule->cfa_addend;
