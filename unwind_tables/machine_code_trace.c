@@ -110,11 +110,28 @@ static void add_dead_end(struct machine_trace *trace, uint64_t address)
 		trace->error = -ENOMEM;
 }
 
+/* The cold parts of all functions lie before them, side by side, and most end in a call. */
+static uint32_t first_cold_call(const struct machine_trace *trace, const struct path *path)
+{
+	uint32_t call = path->last_call, found = 0;
+
+	for (int turn = 0; call && turn < MAX_CALLS_BACK; turn++) {
+		if (call_step(trace, call)->address < trace->steps.items[0].address)
+			found = call;
+		call = call_step(trace, call)->last_call;
+	}
+	return found;
+}
+
 /* Most contradictions come from running on past a call that never returns. */
-static void contradict(struct machine_trace *trace, uint32_t suspect_call)
+static void contradict(struct machine_trace *trace, const struct path *path, uint32_t suspect_call)
 {
 	trace->contradicted = true;
-	if (suspect_call && !trace->suspect)
+	if (trace->suspect)
+		return;
+	if (!suspect_call)
+		suspect_call = first_cold_call(trace, path);
+	if (suspect_call)
 		trace->suspect = call_step(trace, suspect_call)->address;
 }
 
@@ -153,9 +170,9 @@ static void leave(struct machine_trace *trace, const struct path *path)
 	trace->returns = true;
 	if (!machine_frame__depth(&path->frame, trace->machine, &depth)) {
 		if (call_with_same_sp(trace, path))
-			contradict(trace, call_with_same_sp(trace, path));
+			contradict(trace, path, call_with_same_sp(trace, path));
 	} else if (depth) {
-		contradict(trace, call_with_same_sp(trace, path));
+		contradict(trace, path, call_with_same_sp(trace, path));
 		/* With no call to blame, further attempts would end the same way. */
 		if (!trace->suspect && !trace->ignores_abi)
 			trace->pending.count = 0;
@@ -177,7 +194,7 @@ static void join_claimed(struct machine_trace *trace, const struct path *path, u
 	} else if (!theirs || !machine_frame__has_record(&path->frame, trace->machine) ||
 		   (ours != DIGEST_RECORD && theirs != DIGEST_RECORD)) {
 		blame_if_adjacent(trace, path->last_call, address);
-		contradict(trace, 0);
+		contradict(trace, path, 0);
 	}
 }
 
@@ -203,7 +220,7 @@ static void join_step(struct machine_trace *trace, const struct path *path, uint
 	if (!machine_frame__merge(&merged, trace->machine, &path->frame)) {
 		blame_if_adjacent(trace, path->last_call, step->address);
 		blame_if_adjacent(trace, step->last_call, step->address);
-		contradict(trace, 0);
+		contradict(trace, path, 0);
 		return;
 	}
 	frame = keep_frame(trace, &merged, step->frame);
@@ -268,7 +285,7 @@ static void check_call(struct machine_trace *trace, const struct path *path)
 	else if (is_aligned(&path->frame, machine))
 		trace->plausible = true;
 	else if (previous && is_aligned(previous, machine))
-		contradict(trace, path->last_call);
+		contradict(trace, path, path->last_call);
 	else
 		trace->doubted = true;
 }
@@ -280,7 +297,7 @@ static void check_prologue(struct machine_trace *trace, const struct path *path)
 	if (path->frame.thread == MACHINE_ROOT)
 		return;
 	if (path->frame.stored[UNWIND_SLOT_RA].kind)
-		contradict(trace, path->last_call);
+		contradict(trace, path, path->last_call);
 	else if (path->frame.registers[link].kind == MACHINE_CALLERS)
 		trace->plausible = true;
 }
@@ -343,7 +360,7 @@ static void follow(struct machine_trace *trace, struct path *path, uint32_t inde
 		break;
 	case MACHINE_INVALID:
 		blame_if_adjacent(trace, path->last_call, step->address);
-		contradict(trace, 0);
+		contradict(trace, path, 0);
 		break;
 	case MACHINE_JUMP_INDIRECT:
 		trace->returns = true;
