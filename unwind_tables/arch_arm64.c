@@ -20,6 +20,22 @@ enum {
 #define ROOT (&(const struct unwind_rule){ .kind = UNWIND_ROOT })
 #define SIGNAL (&(const struct unwind_rule){ .kind = UNWIND_SIGNAL })
 
+#define AT_CFA(offset) UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, offset)
+#define X19_TO_X28(at)                                                                         \
+	AT_CFA(at), AT_CFA((at) + 8), AT_CFA((at) + 16), AT_CFA((at) + 24), AT_CFA((at) + 32), \
+		AT_CFA((at) + 40), AT_CFA((at) + 48), AT_CFA((at) + 56), AT_CFA((at) + 64),    \
+		AT_CFA((at) + 72)
+/* After a switch of stacks, the "caller" may be the first instruction of a new fiber. */
+#define RESUMING(base, offset, ...)                                          \
+	(&(const struct unwind_rule){ .kind = UNWIND_GENERAL,                \
+				      .cfa_mode = UNWIND_CALLER_INTERRUPTED, \
+				      .cfa_register = (base),                \
+				      .cfa_offset = (offset),                \
+				      .saved = { __VA_ARGS__ } })
+#define IN(number) UNWIND_LOCATION(UNWIND_IS, number, 0)
+#define UCONTEXT_IN_X0 RESUMING(0, 0, AT_CFA(440), AT_CFA(432), AT_CFA(416), X19_TO_X28(336))
+#define FCONTEXT_ON_STACK RESUMING(SP, 176, AT_CFA(-16), UNWIND_SAME, AT_CFA(-32), X19_TO_X28(-112))
+
 /* An instruction, and the bits in which it may differ. */
 #define BYTE(value, any, n) (((value) >> 8 * (n)&0xff) | ((any) >> 8 * (n)&0xff) << 8)
 #define LIKE(value, any) \
@@ -29,6 +45,8 @@ enum {
 #define NOP 0xd503201fU
 #define BTI_C 0xd503245fU
 #define RET 0xd65f03c0U
+#define ANY LIKE(0, 0xffffffff)
+#define ANY4 ANY, ANY, ANY, ANY
 #define SVC EXACTLY(0xd4000001)
 #define MOV_X8(number) EXACTLY(0xd2800008 | (number) << 5)
 #define BRANCH_IF LIKE(0x54000000, 0x00ffffef)
@@ -72,7 +90,21 @@ static const struct known_code known_code[] = {
 	/* glibc's __startcontext: nop; mov x0, x19; cbnz x0, setcontext; b exit */
 	{ KNOWN_PATTERN(EXACTLY(NOP), EXACTLY(0xaa1303e0), LIKE(0xb5000000, 0x00ffffe0), BRANCH),
 	  .steps = { { 16, ROOT } } },
-	/* Boost.Context: str x1, [x0, #0x98]; ret; finish: mov x0, #0; bl _exit */
+	/* glibc's setcontext, whose CFI forgets sp: from ldp x18, x19 to mov sp, x2, and on. */
+	{ KNOWN_PATTERN(EXACTLY(0xa954cc12), ANY4, ANY, ANY, EXACTLY(0xf940d802),
+			EXACTLY(0x9100005f), ANY4, ANY4, ANY4, ANY4, EXACTLY(0xf940dc10), ANY4,
+			EXACTLY(0xd61f0200)),
+	  .steps = { { 120, UCONTEXT_IN_X0 }, { 124, RESUMING(SP, 0, IN(16)) } } },
+
+	/* Boost.Context saves one context, sets sp from x0, loads the other, and returns to x4. */
+	{ KNOWN_PATTERN(EXACTLY(0xd102c3ff), EXACTLY(0x6d0027e8), ANY4, ANY4, ANY, ANY,
+			EXACTLY(0x910003e4), EXACTLY(0x9100001f), ANY4, ANY4, ANY4,
+			EXACTLY(0x9102c3ff), EXACTLY(0xd65f0080)),
+	  .steps = { { 4, LEAF(0, 0) },
+		     { 56, LEAF(176, 0) },
+		     { 108, FCONTEXT_ON_STACK },
+		     { 112, RESUMING(SP, 0, IN(4)) } } },
+	/* Its fibers' root: str x1, [x0, #0x98]; ret; finish: mov x0, #0; bl _exit */
 	{ KNOWN_PATTERN(EXACTLY(0xf9004c01), EXACTLY(RET), EXACTLY(0xd2800000),
 			LIKE(0x94000000, 0x03ffffff)),
 	  .start = 7, .steps = { { 16, ROOT } } },

@@ -36,6 +36,16 @@ enum {
 #define ROOT (&(const struct unwind_rule){ .kind = UNWIND_ROOT })
 #define SIGNAL (&(const struct unwind_rule){ .kind = UNWIND_SIGNAL })
 
+/* After a switch of stacks, the "caller" may be the first instruction of a new fiber. */
+#define RESUMING(base, offset, ...) \
+	RULE(base, offset, .cfa_mode = UNWIND_CALLER_INTERRUPTED, .saved = { __VA_ARGS__ })
+#define UCONTEXT_IN_RDX                                                                  \
+	RESUMING(RDX, 0, AT_CFA(168), AT_CFA(160), AT_CFA(120), AT_CFA(128), AT_CFA(72), \
+		 AT_CFA(80), AT_CFA(88), AT_CFA(96))
+#define FCONTEXT_ON_STACK(size)                                                                   \
+	RESUMING(RSP, (size) + 8, AT_CFA(-8), UNWIND_SAME, AT_CFA(-16), AT_CFA(-24), AT_CFA(-56), \
+		 AT_CFA(-48), AT_CFA(-40), AT_CFA(-32))
+
 #define ANY32 KNOWN_ANY, KNOWN_ANY, KNOWN_ANY, KNOWN_ANY
 #define ENDBR64 0xf3, 0x0f, 0x1e, 0xfa
 #define BND 0xf2
@@ -45,6 +55,25 @@ enum {
 #define PUSH_INDEX 0x68, ANY32
 #define INDEX_TO_R11 0x41, 0xbb, ANY32
 #define SYSCALL 0x0f, 0x05
+#define ANY8_BYTES ANY32, ANY32
+#define ADD_TO_RSP(value) 0x48, 0x8d, 0x64, 0x24, (value)&0xff
+#define MOVE_ON_STACK KNOWN_ANY, KNOWN_ANY, KNOWN_ANY, 0x24, KNOWN_ANY
+/* The floating-point control words and six registers. */
+#define MOVE_FCONTEXT                                                                          \
+	ANY8_BYTES, MOVE_ON_STACK, MOVE_ON_STACK, MOVE_ON_STACK, MOVE_ON_STACK, MOVE_ON_STACK, \
+		MOVE_ON_STACK
+/* It saves one context, sets rsp from rdi, loads the other, and jumps through r8. */
+#define JUMP_FCONTEXT(size)                                                                     \
+	{                                                                                       \
+		KNOWN_PATTERN(ADD_TO_RSP(-(size)), MOVE_FCONTEXT, 0x48, 0x89, 0xe0, 0x48, 0x89, \
+			      0xfc, MOVE_ON_STACK, MOVE_FCONTEXT, ADD_TO_RSP((size) + 8)),      \
+			.steps = {                                                              \
+				{ 5, PUSHED(0) },                                               \
+				{ 49, PUSHED((size) / 8) },                                     \
+				{ 97, FCONTEXT_ON_STACK(size) },                                \
+				{ 106, RESUMING(RSP, 0, IN(R8)) }                               \
+			}                                                                       \
+	}
 
 static const struct known_code known_code[] = {
 	/* The head of a lazy PLT, which an entry reaches with its index pushed. */
@@ -84,7 +113,19 @@ static const struct known_code known_code[] = {
 	/* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi; je; call */
 	{ KNOWN_PATTERN(0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff, 0x74, 8, 0xe8),
 	  .start = -1, .steps = { { 26, ROOT } } },
-	/* Boost.Context: ret; trampoline: push %rbp; jmp *%rbx; finish: xor %rdi,%rdi; call */
+	/* glibc's swapcontext and setcontext: fldenv and ldmxcsr, then sp and six registers. */
+	{ KNOWN_PATTERN(0x48, 0x8b, 0x8a, 0xe0, 0, 0, 0, 0xd9, 0x21, 0x0f, 0xae, 0x92, ANY32, 0x48,
+			0x8b, 0xa2, 0xa0, 0, 0, 0),
+	  .steps = { { 50, UCONTEXT_IN_RDX } } },
+	/* Their end pushes the new pc, loads the arguments, rdx last, and returns. */
+	{ KNOWN_PATTERN(0x48, 0x8b, 0x8a, 0xa8, 0, 0, 0, 0x51, ANY8_BYTES, 0x48, 0x8b, 0x8a, ANY32,
+			ANY8_BYTES, 0x48, 0x8b, 0x92, 0x88, 0, 0, 0, 0x31, 0xc0, 0xc3),
+	  .steps = { { 38, UCONTEXT_IN_RDX }, { 41, RESUMING(RSP, 8, AT_CFA(-8)) } } },
+
+	/* Boost.Context, whose frame has grown by a word for the stack protector. */
+	JUMP_FCONTEXT(0x38),
+	JUMP_FCONTEXT(0x40),
+	/* Its fibers' root: ret; trampoline: push %rbp; jmp *%rbx; finish: xor %rdi,%rdi; call */
 	{ KNOWN_PATTERN(0xc3, 0x55, 0xff, 0xe3, 0x48, 0x31, 0xff, 0xe8), .start = 1,
 	  .steps = { { 13, ROOT } } },
 	{ KNOWN_PATTERN(0x55, 0xff, 0xe3, ENDBR64, 0x48, 0x31, 0xff, 0xe8),

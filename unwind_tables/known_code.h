@@ -4,7 +4,7 @@
 #include "unwind_tables/cfi.h"
 
 #define KNOWN_CODE_MAX_PATTERNS 64
-#define KNOWN_CODE_MAX_STEPS 6
+#define KNOWN_CODE_MAX_STEPS 4
 
 /* In a pattern, the low byte is a value and the high byte has the bits that may differ from it. */
 #define KNOWN_ANY 0xff00

@@ -1,0 +1,32 @@
+/* What the judge must know of the CPU that it runs on. */
+#pragma once
+
+#include <sys/user.h>
+
+#include "unwind_tables/format.h"
+
+enum transfer {
+	TRANSFER_NONE,
+	TRANSFER_CALL,
+	TRANSFER_RETURN,
+	TRANSFER_INDIRECT_JUMP,
+	TRANSFER_SYSCALL,
+};
+
+struct instruction {
+	enum transfer transfer;
+	unsigned int size;
+};
+
+struct registers {
+	__u64 pc;
+	__u64 sp;
+	__u64 syscall_number;
+	__u64 by_column[UNWIND_REGISTERS];
+};
+
+#ifdef __aarch64__
+#include "tests/judge/machine_arm64.h"
+#else
+#include "tests/judge/machine_x86_64.h"
+#endif

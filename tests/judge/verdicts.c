@@ -1,0 +1,100 @@
+#include "tests/judge/verdicts.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "unwind_tables/rule_text.h"
+
+void verdicts__init(struct verdicts *verdicts, struct space *space)
+{
+	*verdicts = (struct verdicts){ .space = space, .reported = HASHMAP(uint64_t, bool) };
+}
+
+static enum verdict compare(const struct walk *walk, const struct shadow_frame *expected)
+{
+	for (size_t i = 0; i < walk->depth; i++, expected = expected->caller) {
+		if (!expected || walk->callers[i].pc != expected->pc ||
+		    walk->callers[i].sp != expected->sp)
+			return VERDICT_WRONG;
+	}
+	if (walk->end == WALK_AT_ROOT)
+		return expected ? VERDICT_WRONG : VERDICT_WHOLE;
+	return walk->end == WALK_MARKED ? VERDICT_MARKED : VERDICT_WHOLE;
+}
+
+static void print_address(struct space *space, uint64_t address, bool with_rule)
+{
+	uint64_t offset;
+	const struct binary *binary = space__find(space, address, &offset);
+
+	if (!binary) {
+		printf(" %#" PRIx64, address);
+		return;
+	}
+	printf(" %s+%#" PRIx64, basename(binary->path), offset);
+	if (with_rule) {
+		printf(": ");
+		unwind_rule__print(unwind_table__lookup(binary->table, offset),
+				   unwind_table__machine(binary->table), stdout);
+	}
+}
+
+static void record(struct verdicts *verdicts, enum verdict verdict, const struct suspect *suspect)
+{
+	const struct walk *walk = &suspect->walk;
+	/* A marked walk is the fault of the frame at which it stopped. */
+	uint64_t blamed = verdict == VERDICT_MARKED && walk->depth
+				  ? walk->callers[walk->depth - 1].pc - 1
+				  : suspect->pc;
+	bool is_new = false;
+
+	verdicts->counts[verdict]++;
+	if (verdict == VERDICT_WHOLE || !hashmap__insert(&verdicts->reported, &blamed, &is_new) ||
+	    !is_new)
+		return;
+	printf("%s at", verdict == VERDICT_WRONG ? "wrong" : "marked");
+	print_address(verdicts->space, blamed, true);
+	if (verdict == VERDICT_WRONG) {
+		printf("\n  walked:");
+		for (size_t i = 0; i < walk->depth; i++)
+			print_address(verdicts->space, walk->callers[i].pc, false);
+		printf("\n  true:  ");
+		for (const struct shadow_frame *at = suspect->expected; at; at = at->caller)
+			print_address(verdicts->space, at->pc, false);
+	}
+	putchar('\n');
+}
+
+void verdicts__settle(struct verdicts *verdicts, struct suspects *suspects,
+		      const struct shadow_frame *target)
+{
+	for (size_t i = 0; i < suspects->count; i++) {
+		const struct suspect *suspect = &suspects->items[i];
+
+		record(verdicts, target ? compare(&suspect->walk, target) : VERDICT_WRONG, suspect);
+	}
+	suspects->count = 0;
+}
+
+void verdicts__judge(struct verdicts *verdicts, struct suspects *suspects,
+		     const struct registers *registers, const struct shadow_frame *top)
+{
+	verdicts->steps++;
+	suspects->steps++;
+	if (suspects->count && suspects->steps - suspects->items[0].step > VERDICTS_SWITCH_WINDOW)
+		verdicts__settle(verdicts, suspects, NULL);
+	for (int with_shortcuts = 0; with_shortcuts <= 1; with_shortcuts++) {
+		struct suspect *suspect = &suspects->items[suspects->count];
+		enum verdict verdict;
+
+		suspect->step = suspects->steps;
+		suspect->pc = registers->pc;
+		suspect->expected = top;
+		walk__run(&suspect->walk, verdicts->space, registers, with_shortcuts);
+		verdict = compare(&suspect->walk, top);
+		if (verdict == VERDICT_WRONG)
+			suspects->count++;
+		else
+			record(verdicts, verdict, suspect);
+	}
+}
