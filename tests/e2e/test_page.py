@@ -42,7 +42,7 @@ class Page:
         """The names and costs in one row of the graph."""
         return self.run(
             """return page.graph.rows[arguments[0]].map(
-                   (box) => [page.functions[box.fn].name, box.total])""",
+                   (box) => [page.graph.nameOf(box), box.total])""",
             depth,
         )
 
@@ -170,6 +170,22 @@ def test_it_switches_between_events(page):
     page.find("#events :last-child").click()
     assert page.text("#facts").startswith("In use 2.00 MiB")
     assert page.boxes(3) == [["leak", 2 << 20]]
+
+
+def test_hidden_kernel_frames_leave_their_cost_to_the_caller(page):
+    page.open(four_events()).press("e", "k", "i")
+    assert page.boxes(1) == [["read", 4e9]]
+    assert page.rows("#functions")[0][:3] == ["100%", "100%", "read"]
+
+
+def test_frames_too_narrow_to_draw_leave_no_gap_and_can_be_zoomed_to(page):
+    profile = MadeUp().add(["main", "big"], 9900)
+    for number in range(100):
+        profile.add(["main", f"small{number:02}"])
+    page.open(profile)
+    assert page.boxes(3) == [["big", 9900], ["100 narrow frames", 100]]
+    page.point(0.996, 3).click().perform()
+    assert page.boxes(3) == [[f"small{number:02}", 1] for number in range(100)]
 
 
 def test_a_profile_without_samples_says_so(page):

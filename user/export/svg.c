@@ -124,10 +124,10 @@ static void write_box(FILE *stream, const struct picture *picture, const struct 
 	markup__write_text(stream, share.text, strlen(share.text));
 	fprintf(stream,
 		")</title><rect x=\"%.4f\" y=\"%u\" width=\"%.4f\" height=\"%d\" "
-		"fill=\"#%02x%02x%02x\"/><text x=\"%.1f\" y=\"%u\"%s>",
+		"fill=\"#%02x%02x%02x\"%s/><text x=\"%.1f\" y=\"%u\"%s>",
 		x, y, width, ROW - 1, palette->red, palette->green + shade(name, palette->spread),
-		palette->blue, x + 3, y + 12,
-		palette == &palettes[SYMBOL_TRUNCATED] ? " fill=\"#fff\"" : "");
+		palette->blue, width > LETTER ? " stroke=\"#fff\" stroke-width=\".5\"" : "", x + 3,
+		y + 12, palette == &palettes[SYMBOL_TRUNCATED] ? " fill=\"#fff\"" : "");
 	write_label(stream, name, width);
 	fputs("</text></g>\n", stream);
 }

@@ -46,6 +46,7 @@ class FlameGraph {
     this.canvas.style.height = `${this.height}px`;
     this.context.scale(scale, scale);
     this.layOut();
+    if (!this.rows[this.cursor?.depth]?.includes(this.cursor)) this.cursor = null;
     this.draw();
   }
 
@@ -55,11 +56,10 @@ class FlameGraph {
     this.rows = [];
     for (let box = this.focus; box; box = box.parent) this.rows.push([box]);
     this.rows.reverse();
+    if (this.focus.members) addVisible((this.rows[this.focus.depth] = []), this.focus.members, least);
     for (;;) {
       const row = [];
-      for (const box of this.rows.at(-1)) {
-        for (const child of this.view.children(box)) if (child.total >= least) row.push(child);
-      }
+      for (const box of this.rows.at(-1)) addVisible(row, this.view.children(box), least);
       if (row.length === 0) break;
       this.rows.push(row);
     }
@@ -70,7 +70,7 @@ class FlameGraph {
     const animate = this.focus && !matchMedia("(prefers-reduced-motion: reduce)").matches;
     this.from = animate ? { start: this.focus.start, total: this.focus.total, time: performance.now() } : null;
     this.focus = box;
-    this.cursor = box.parent ? box : null;
+    this.cursor = box.parent && !box.members ? box : null;
     this.layOut();
     const top = box.depth * ROW - this.scroller.scrollTop;
     if (top < 0 || top > this.height * 0.7) this.scroller.scrollTop = (box.depth - CONTEXT_ROWS) * ROW;
@@ -99,6 +99,15 @@ class FlameGraph {
   recolour() {
     this.colours = [];
     this.redraw();
+  }
+
+  nameOf(box) {
+    if (box.members) return `${formatCount(box.members.length)} narrow frames`;
+    return this.functions[box.fn]?.name ?? "all";
+  }
+
+  isMatch(box) {
+    return box.members ? box.members.some(({ fn }) => this.matches[fn]) : this.matches[box.fn];
   }
 
   colour(box) {
@@ -133,7 +142,7 @@ class FlameGraph {
     const { context } = this;
     const fn = this.functions[box.fn];
     const truncated = fn?.kind === "truncated";
-    const faded = this.matches ? !this.matches[box.fn] : box.depth < this.focus.depth;
+    const faded = this.matches ? !this.isMatch(box) : box.depth < this.focus.depth;
     const width = span > 3 ? span - 1 : span;
     context.globalAlpha = faded ? 0.28 : 1;
     context.fillStyle = this.colour(box);
@@ -143,7 +152,7 @@ class FlameGraph {
 
     const room = Math.floor((width - 8) / this.letter);
     if (room >= 2) {
-      const name = fn?.name ?? "all";
+      const name = this.nameOf(box);
       const label = name.length > room ? name.slice(0, room - 1) + "…" : name;
       if (faded) context.fillStyle = isDark() ? "#b9b7b4" : "#6c675f";
       else context.fillStyle = truncated ? "#fff" : "#1c1712";
@@ -198,9 +207,11 @@ class FlameGraph {
     return children.reduce((a, b) => (b.total > a.total ? b : a), children[0]);
   }
 
-  // Moves to the next visible box that the search matches, row by row.
+  // Moves through the visible boxes that the search matches, from the widest.
   nextMatch(step) {
-    const found = this.rows.flatMap((row) => row.filter((box) => this.matches?.[box.fn]));
+    if (!this.matches) return;
+    const found = this.rows.flatMap((row) => row.filter((box) => this.isMatch(box)));
+    found.sort((a, b) => b.total - a.total);
     const at = found.indexOf(this.cursor);
     this.moveCursor(found.at(at < 0 ? Math.min(step, 0) : (at + step) % found.length));
   }

@@ -1,9 +1,26 @@
 // The profile's call trees and the sums over them. Stacks may be 16,000 deep, so nothing recurses.
 
+// An event's nodes with the cost of kernel frames given to the user frames that called them.
+function withoutKernel(nodes, functions) {
+  const kept = [];
+  const selfAt = [];
+  for (let at = 0; at < nodes.length; at += 3) {
+    const depth = nodes[at];
+    const { kind } = functions[nodes[at + 1] >> 1];
+    if (kind === "kernel" || kind === "state") {
+      selfAt[depth] = selfAt[depth - 1];
+      kept[selfAt[depth]] += nodes[at + 2];
+    } else {
+      selfAt[depth] = kept.push(depth, nodes[at + 1], nodes[at + 2]) - 1;
+    }
+  }
+  return kept;
+}
+
 // One event's tree in preorder: node 0 is the root, and node i's subtree ends before end[i].
 class CallTree {
-  constructor(event, functionCount) {
-    const count = event.nodes.length / 3 + 1;
+  constructor(event, nodes, functionCount) {
+    const count = nodes.length / 3 + 1;
     this.event = event;
     this.functionCount = functionCount;
     this.parent = new Int32Array(count).fill(-1);
@@ -13,12 +30,12 @@ class CallTree {
     this.self = new Float64Array(count);
     const path = [0];
     for (let node = 1, at = 0; node < count; node++, at += 3) {
-      const depth = event.nodes[at];
+      const depth = nodes[at];
       path[depth] = node;
       this.parent[node] = path[depth - 1];
-      this.fn[node] = event.nodes[at + 1] >> 1;
-      this.inlined[node] = event.nodes[at + 1] & 1;
-      this.self[node] = event.nodes[at + 2];
+      this.fn[node] = nodes[at + 1] >> 1;
+      this.inlined[node] = nodes[at + 1] & 1;
+      this.self[node] = nodes[at + 2];
     }
     this.total = this.self.slice();
     for (let node = count - 1; node >= 0; node--) {
@@ -28,7 +45,6 @@ class CallTree {
         this.end[this.parent[node]] ||= this.end[node];
       }
     }
-    event.nodes = null;
   }
 
   // Self and total of each function below a node. Recursion counts once. A pseudo-frame at the
@@ -96,10 +112,32 @@ class CallTree {
   }
 }
 
-// A box of the flame graph. Boxes are made only once they are wide enough to be seen.
+// A box of the flame graph. Boxes are made only once their parent is wide enough to be seen.
 function makeBox(parent, fn, start, total) {
   const depth = parent ? parent.depth + 1 : 0;
   return { parent, depth, fn, start, total, self: 0, inlined: 0, node: 0, low: 0, high: 0, children: null };
+}
+
+// In narrowest boxes. Far less than the window, so that zooming to a run always gets closer.
+const WIDEST_RUN = 400;
+
+// Adds to a row the boxes that cost at least `least`. A run of smaller ones becomes one box with
+// them as its members, since a gap would read as their parent's own cost.
+function addVisible(row, boxes, least) {
+  for (let at = 0, end; at < boxes.length; at = end) {
+    const first = boxes[at];
+    end = at + 1;
+    if (first.total >= least) {
+      row.push(first);
+      continue;
+    }
+    const limit = first.start + WIDEST_RUN * least;
+    while (end < boxes.length && boxes[end].total < least && boxes[end].start < limit) end++;
+    const total = boxes[end - 1].start + boxes[end - 1].total - first.start;
+    if (total < least) continue;
+    const run = makeBox(first.parent, -1, first.start, total);
+    row.push(Object.assign(run, { node: first.parent.node, children: [], members: boxes.slice(at, end) }));
+  }
 }
 
 class TopDownView {

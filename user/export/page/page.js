@@ -51,6 +51,11 @@ class Page {
     byId("events").hidden = this.data.events.length < 2;
     byId("top-down").onclick = () => this.show(this.event, false);
     byId("inverted").onclick = () => this.show(this.event, true);
+    byId("kernel").onchange = () => {
+      this.userOnly = !byId("kernel").checked;
+      this.show(this.event, this.inverted);
+    };
+    byId("kernel").parentNode.hidden = !this.functions.some(({ kind }) => kind === "kernel");
     byId("search").oninput = () => this.search(byId("search").value);
     byId("completeness").onclick = () => this.search("^\\[truncated: ");
     byId("reset").onclick = () => this.graph.zoom(this.graph.view.root);
@@ -70,6 +75,8 @@ class Page {
   restore() {
     const saved = new URLSearchParams(location.hash.slice(1));
     const event = this.data.events.find(({ name }) => name === saved.get("event"));
+    this.userOnly = saved.has("user");
+    byId("kernel").checked = !this.userOnly;
     this.setQuery(saved.get("search") ?? "");
     this.show(event ?? this.data.events[0], saved.has("inverted"));
   }
@@ -78,6 +85,7 @@ class Page {
     const saved = new URLSearchParams();
     if (this.event !== this.data.events[0]) saved.set("event", this.event.name);
     if (this.inverted) saved.set("inverted", "1");
+    if (this.userOnly) saved.set("user", "1");
     if (this.query) saved.set("search", this.query);
     try {
       history.replaceState(null, "", `#${saved}`);
@@ -87,11 +95,13 @@ class Page {
   }
 
   load(event) {
-    if (!this.loaded.has(event)) {
-      const tree = new CallTree(event, this.functions.length);
-      this.loaded.set(event, { tree, costs: tree.functionCosts(0, this.functions) });
+    const key = `${event.name} ${this.userOnly}`;
+    if (!this.loaded.has(key)) {
+      const nodes = this.userOnly ? withoutKernel(event.nodes, this.functions) : event.nodes;
+      const tree = new CallTree(event, nodes, this.functions.length);
+      this.loaded.set(key, { tree, costs: tree.functionCosts(0, this.functions) });
     }
-    return this.loaded.get(event);
+    return this.loaded.get(key);
   }
 
   show(event, inverted) {
@@ -183,7 +193,7 @@ class Page {
       byId("status").textContent = "Click a frame to zoom in.";
       return;
     }
-    const fn = this.functions[box.fn] ?? { name: "all", kind: "group", file: "" };
+    const fn = this.functions[box.fn] ?? { name: this.graph.nameOf(box), file: "" };
     const cost = (value) => `${formatShare(value, this.tree.total[0])} · ${describeCost(this.event, value)}`;
     byId("status").textContent = `${fn.name} · ${cost(box.total)} · depth ${formatCount(box.depth)}`;
     if (!mouse) return;
@@ -217,6 +227,7 @@ class Page {
       N: toGraph(() => this.graph.nextMatch(-1)),
       i: () => this.show(this.event, !this.inverted),
       e: () => this.show(events[(events.indexOf(this.event) + 1) % events.length], this.inverted),
+      k: () => byId("kernel").click(),
       t: () => (byId("panes").hidden = byId("divider").hidden = !byId("panes").hidden),
       d: () => this.setTheme(!isDark()),
     };
