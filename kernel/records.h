@@ -110,6 +110,10 @@ struct cgroup_path {
 	char names[CGROUP_MAX_DEPTH][CGROUP_NAME_SIZE];
 };
 
+struct cgroup_key {
+	__u64 v2, v1;
+};
+
 /* A task is in a pair of cgroups that has no token yet. A pair may get a new token later. */
 struct cgroup_record {
 	__u8 type;
@@ -117,6 +121,7 @@ struct cgroup_record {
 	__u32 pid; /* a process in it */
 	__u32 token;
 	__u32 unused2;
+	struct cgroup_key key;
 	struct cgroup_path v2, v1;
 };
 
@@ -147,10 +152,6 @@ struct file_entry {
 	struct unwind_layout layout;
 };
 
-struct cgroup_key {
-	__u64 v2, v1;
-};
-
 enum cgroup_state {
 	CGROUP_STATE_UNDECIDED,
 	CGROUP_STATE_TARGET,
@@ -175,7 +176,7 @@ struct pid_sets {
 #define MAX_TARGET_NAMES 32
 
 /* Fixed before the programs are loaded, so the verifier removes what they switch off. */
-struct settings {
+struct program_settings {
 	__u64 names[MAX_TARGET_NAMES][COMM_SIZE / 8];
 	__u32 name_count;
 	__u32 command_pid; /* followed from its exec on */

@@ -40,6 +40,19 @@ struct session_config {
 	struct metrics_config metrics;
 };
 
+static inline bool session_config__has_workloads(const struct session_config *config)
+{
+	return config->workloads.cgroup_count || config->workloads.container_count ||
+	       config->workloads.pod_count;
+}
+
+/* Whether the targets are a command or some pids, and nothing else. */
+static inline bool session_config__only_by_pid(const struct session_config *config)
+{
+	return (config->command || config->pid_count) && !config->name_count &&
+	       !session_config__has_workloads(config);
+}
+
 /*
  * Call it from the only thread. It takes over SIGINT, SIGTERM, SIGHUP and SIGQUIT. If it released
  * the command, it returns only when that has ended. Failures are logged; -EINVAL means bad usage.

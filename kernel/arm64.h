@@ -1,0 +1,37 @@
+/* A task's registers on arm64. */
+#pragma once
+
+#include "kernel/stack.h"
+
+#define PSR_MODE32_BIT 0x10
+#define SYSCALL_SIZE 4
+
+/* The start of struct pt_regs. */
+struct registers {
+	__u64 x[31], sp, pc, pstate;
+	__u64 orig_x0;
+	__s32 syscall;
+};
+
+INLINE __u64 registers__pc(const struct registers *registers)
+{
+	return registers->pc;
+}
+
+INLINE bool registers__are_64_bit(const struct registers *registers)
+{
+	return !(registers->pstate & PSR_MODE32_BIT);
+}
+
+/* exec keeps the system call's number, and clears the registers. */
+INLINE bool registers__in_syscall(const struct registers *registers)
+{
+	return registers->syscall >= 0 && registers->x[8] == (__u64)registers->syscall;
+}
+
+INLINE void registers__to_frame(const struct registers *registers, struct unwind_frame *frame)
+{
+	for (int number = 0; number < 31; number++)
+		frame->value[number] = registers->x[number];
+	frame->value[UNWIND_SP] = registers->sp;
+}

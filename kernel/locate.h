@@ -1,0 +1,148 @@
+/* Makes the mapping of a walk's pc the current one. */
+#pragma once
+
+#include "kernel/walker.h"
+
+#define MAX_FILE_OFFSET (1ULL << 32)
+#define MAX_RETURN_INSTANCES 64
+
+/* Shared executable memory is how runtimes map generated code twice; loaders map files privately. */
+INLINE bool mapping__has_file(struct walker *walker)
+{
+	struct vma_search *search = &walker->search;
+
+	if (search->file)
+		return !(search->flags & VM_MAYSHARE);
+	if (search->start != READ_FIELD(struct mm_struct, search->mm, context.vdso) ||
+	    !registers__are_64_bit(&walker->registers))
+		return false;
+	search->key = VDSO_KEY;
+	search->offset = 0;
+	return true;
+}
+
+/* Its names are in files that user space has to find while the process lives. */
+INLINE void walker__note_generated_code(struct walker *walker)
+{
+	struct sample_record *sample = &walker->record;
+	__u32 *announced = &walker->announced[sample->pid % ANNOUNCED_PROCESSES];
+	/* Changes with the process, and every four seconds in case of an exec. */
+	__u32 stamp = sample->pid + sample->start_time + (sample->time >> 32);
+	struct generated_code_record notice = { .type = RECORD_GENERATED_CODE };
+
+	sample->flags |= SAMPLE_ANONYMOUS;
+	if (*announced == stamp)
+		return;
+	notice.pid = sample->pid;
+	notice.start_time = sample->start_time;
+	if (!bpf_ringbuf_output(&notices, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP))
+		*announced = stamp;
+}
+
+INLINE void mapping__describe(struct mapping *mapping, struct walker *walker)
+{
+	struct vma_search *search = &walker->search;
+	struct file_entry *entry;
+	struct file_key key;
+
+	mapping->start = search->start;
+	mapping->size = search->end - search->start;
+	if (!mapping__has_file(walker) || search->offset + mapping->size > MAX_FILE_OFFSET) {
+		mapping->base = FRAME_ANONYMOUS;
+		mapping->file = (struct file_entry){};
+		walker__note_generated_code(walker);
+		return;
+	}
+	key = search->key;
+	entry = file__find_or_add(&key);
+	if (entry) {
+		mapping->file = *entry;
+		file__note_use(entry, search, walker->record.pid, walker->record.time);
+	} else {
+		mapping->file = (struct file_entry){ .reason = REASON_MEMORY_LIMIT };
+	}
+	mapping->base = FRAME(mapping->file.id, search->offset) - search->start;
+}
+
+VERIFIED_ONCE int walker__add_mapping(struct walker *walker, __u64 pc)
+{
+	enum reason reason;
+
+	if (!walker)
+		return REASON_NO_MAPPING;
+	reason = vma__find(&walker->search, pc);
+	if (reason != REASON_NONE)
+		return reason;
+	if (!(walker->search.flags & VM_EXEC))
+		return REASON_NO_MAPPING;
+	walker->current = walker->mapping_count++;
+	mapping__describe(walker__mapping(walker), walker);
+	return REASON_NONE;
+}
+
+/*
+ * A return probe replaces a return address by that of a trampoline, and the task keeps the real
+ * ones in a list, innermost first. Those of functions that were left by longjmp stay in it, below
+ * the stack pointer; a tail call from one probed function to another adds a repeat.
+ */
+VERIFIED_ONCE int walker__undo_return_probe(struct walker *walker)
+{
+	if (!walker)
+		return false;
+	for (int i = 0; i < MAX_RETURN_INSTANCES && walker->return_instance; i++) {
+		__u64 instance = walker->return_instance;
+
+		walker->return_instance = READ_FIELD(struct return_instance, instance, next);
+		if (READ_FIELD(struct return_instance, instance, chained) ||
+		    READ_FIELD(struct return_instance, instance, stack) + 8 <
+			    walker->frame.value[UNWIND_SP])
+			continue;
+		walker->frame.pc = UNWIND_CODE_ADDRESS(
+			READ_FIELD(struct return_instance, instance, orig_ret_vaddr));
+		walker->frame.interrupted = false;
+		return true;
+	}
+	return false;
+}
+
+/* The page of uprobes holds that trampoline, and copies of probed instructions being stepped. */
+INLINE void walker__see_through_uprobes(struct walker *walker)
+{
+	struct unwind_frame *frame = &walker->frame;
+
+	if ((frame->pc - walker->uprobe_page) >> settings.page_shift)
+		return;
+	if (frame->interrupted && READ_FIELD(struct uprobe_task, walker->uprobe_task, active_uprobe))
+		frame->pc = READ_FIELD(struct uprobe_task, walker->uprobe_task, vaddr);
+	else if (frame->pc == walker->uprobe_page)
+		walker__undo_return_probe(walker);
+}
+
+/* Returns a reason. */
+VERIFIED_ONCE int walker__locate(struct walker *walker)
+{
+	const struct mapping *mapping;
+	__u32 i;
+	__u64 pc;
+
+	if (!walker)
+		return REASON_NO_MAPPING;
+	if (unlikely(walker->uprobe_page))
+		walker__see_through_uprobes(walker);
+	pc = unwind_frame__lookup_pc(&walker->frame);
+	for (i = 0; i < RECENT_MAPPINGS && i < walker->mapping_count; i++)
+		if (pc - walker->mappings[i].start < walker->mappings[i].size)
+			break;
+	walker->current = i;
+	if (i == RECENT_MAPPINGS || i == walker->mapping_count) {
+		enum reason reason = walker__add_mapping(walker, pc);
+
+		if (reason != REASON_NONE)
+			return reason;
+	}
+	mapping = walker__mapping(walker);
+	walker->start = mapping->start;
+	walker->size = mapping->size;
+	walker->base = mapping->base;
+	return REASON_NONE;
+}

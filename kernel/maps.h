@@ -1,0 +1,54 @@
+/* The maps and variables that the programs share. User space sizes the maps before the load. */
+#pragma once
+
+#include "vmlinux/vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "kernel/records.h"
+
+/*
+ * A global function is verified once, on its own, and not at each call. It can take only numbers
+ * and pointers to plain memory, which it must check for NULL.
+ */
+#define VERIFIED_ONCE __attribute__((noinline))
+#define INLINE static inline __attribute__((always_inline))
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+const volatile struct program_settings settings = {};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+/* Files and cgroups that user space should look at now. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} notices SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, TALLY_COUNT);
+	__type(key, __u32);
+	__type(value, __u64);
+} tallies SEC(".maps");
+
+INLINE void tally(__u32 which)
+{
+	__u64 *count = bpf_map_lookup_elem(&tallies, &which);
+
+	if (count)
+		__sync_fetch_and_add(count, 1);
+}
+
+/* Reads a field of a kernel struct whose address is only a number to the verifier; 0 on a fault. */
+#define READ_FIELD(type, address, field) \
+	({ \
+		__u64 field_ = 0; \
+		bpf_probe_read_kernel(&field_, sizeof(((type *)0)->field), \
+				      &((type *)(address))->field); \
+		field_; \
+	})

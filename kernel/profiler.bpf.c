@@ -1,0 +1,6 @@
+/* The one BPF object. User space loads only the programs that a run needs. */
+#include "kernel/cpu.h"
+#include "kernel/follow.h"
+#include "kernel/identify.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,86 @@
+/*
+ * The state of a walk. It lives in a map, whose contents the verifier does not track, so a loop
+ * over it is verified in one turn. One event can interrupt another, so each has walkers of its own.
+ */
+#pragma once
+
+#include "kernel/files.h"
+#ifdef __TARGET_ARCH_arm64
+#include "kernel/arm64.h"
+#else
+#include "kernel/x86_64.h"
+#endif
+
+#define RECENT_MAPPINGS 8
+#define ANNOUNCED_PROCESSES 64
+#define RULE_CACHE_BITS 11
+
+struct mapping {
+	__u64 start, size;
+	__u64 base; /* an address plus this is its frame */
+	struct file_entry file;
+};
+
+/* File ids are not used again, so an entry never goes stale. */
+struct cached_rule {
+	__u64 frame;
+	struct unwind_shortcut shortcut;
+};
+
+struct walker {
+	/* The current mapping's start, size and base. */
+	__u64 start, size, base;
+	__u32 depth;
+	__u32 guessed_depth; /* the depth after the last step without a rule */
+	bool exact;	     /* use whole rules, which keep every callee-saved register */
+	__u8 reason;
+
+	__u32 mapping_count, current;
+	__u32 switches;
+	__u64 switch_pc, switch_sp; /* an earlier change of stacks, to notice a loop */
+
+	__u64 uprobe_task, uprobe_page, return_instance;
+
+	__u64 deadline;
+	__u64 paid_until; /* when this walker's past work stops counting against the budget */
+	__u32 unannounced_bytes;
+	__u32 busy;
+
+	struct registers registers;
+	struct unwind_frame frame;
+	struct unwind_stack stack;
+	struct mapping mappings[RECENT_MAPPINGS];
+	struct vma_search search;
+	union {
+		struct unwind_caller caller;
+		struct jit_code code;
+	};
+	__u32 announced[ANNOUNCED_PROCESSES];
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
+
+	/* The map's value goes on, with room for the frames. */
+	struct sample_record record;
+};
+
+#define WALKER_MAP(name) \
+	struct { \
+		__uint(type, BPF_MAP_TYPE_ARRAY); \
+		__uint(max_entries, 1); \
+		__uint(key_size, sizeof(__u32)); \
+		__uint(value_size, sizeof(struct walker)); \
+	} name SEC(".maps")
+
+INLINE __u64 *walker__frames(struct walker *walker)
+{
+	return (__u64 *)(&walker->record + 1);
+}
+
+INLINE struct mapping *walker__mapping(struct walker *walker)
+{
+	return &walker->mappings[walker->current % RECENT_MAPPINGS];
+}
+
+INLINE struct cached_rule *walker__cached_rule(struct walker *walker, __u64 frame)
+{
+	return &walker->rules[frame * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+}

@@ -1,0 +1,50 @@
+/* A task's registers on x86-64. */
+#pragma once
+
+#include "kernel/stack.h"
+
+#define USER_CS 0x33
+#define USER_CS_XEN 0xe033
+#define SYSCALL_SIZE 2
+
+/* The start of struct pt_regs, whose layout is part of the kernel's interface. */
+struct registers {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp;
+};
+
+INLINE __u64 registers__pc(const struct registers *registers)
+{
+	return registers->ip;
+}
+
+INLINE bool registers__are_64_bit(const struct registers *registers)
+{
+	return (__u16)registers->cs == USER_CS || (__u16)registers->cs == USER_CS_XEN;
+}
+
+/* Signal delivery and exec change ip and leave orig_ax, but the instruction put ip in rcx too. */
+INLINE bool registers__in_syscall(const struct registers *registers)
+{
+	return (__s64)registers->orig_ax >= 0 && registers->cx == registers->ip;
+}
+
+INLINE void registers__to_frame(const struct registers *registers, struct unwind_frame *frame)
+{
+	frame->value[0] = registers->ax;
+	frame->value[1] = registers->dx;
+	frame->value[2] = registers->cx;
+	frame->value[3] = registers->bx;
+	frame->value[4] = registers->si;
+	frame->value[5] = registers->di;
+	frame->value[6] = registers->bp;
+	frame->value[7] = registers->sp;
+	frame->value[8] = registers->r8;
+	frame->value[9] = registers->r9;
+	frame->value[10] = registers->r10;
+	frame->value[11] = registers->r11;
+	frame->value[12] = registers->r12;
+	frame->value[13] = registers->r13;
+	frame->value[14] = registers->r14;
+	frame->value[15] = registers->r15;
+}

@@ -1,0 +1,305 @@
+#include "user/binaries/binaries.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/auxv.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/mapped_file.h"
+#include "base/metric.h"
+#include "base/thread.h"
+#include "user/binaries/loader.h"
+#include "user/binaries/registry.h"
+#include "user/binaries/table_space.h"
+#include "user/collect/programs.h"
+#include "user/processes/root.h"
+
+#include "kernel/profiler.skel.h"
+
+/* A held file pins its file system, so an idle one is let go. Its table may stay. */
+#define HOLD_TIME (300 * SECOND)
+
+#define VDSO_PATH "[vdso]"
+
+static const char unknown_path[] = "[unknown]";
+
+static bool is_vdso(const struct binary *binary)
+{
+	return memcmp(&binary->key, &VDSO_KEY, sizeof(binary->key)) == 0;
+}
+
+static void enqueue(struct binaries *binaries, struct binary *binary, enum urgency urgency)
+{
+	uint64_t now = clock__monotonic();
+
+	binary->last_used = MAX(binary->last_used, now);
+	if (binary->reason == REASON_NONE || (binary->queued && urgency <= binary->urgency))
+		return;
+	if (now < binary->retry_time && urgency <= binary->urgency)
+		return;
+	if (vector__push(&binaries->queues[urgency], binary->id))
+		return;
+	binary->queued = binaries->loading = true;
+	binary->urgency = urgency;
+	pthread_cond_broadcast(&binaries->changed);
+}
+
+static void set_path(struct binary *binary, const char *path)
+{
+	char *copy = strdup(path);
+
+	if (copy) {
+		free(binary->path);
+		binary->path = copy;
+	}
+}
+
+static int hold(struct binaries *binaries, const struct identity *identity,
+		const struct symbol_file *file, enum urgency urgency)
+{
+	struct binary *binary;
+
+	pthread_mutex_lock(&binaries->lock);
+	binary = registry__add(binaries, identity->id, &identity->key);
+	if (binary && !binary->mapped) {
+		binary->mapped = mapped_file__get(file->mapped);
+		root__unref(binary->root);
+		binary->root = root__ref(file->root);
+		set_path(binary, file->path);
+		registry__publish(binaries, binary, binary->table,
+				  binary->reason == REASON_FILE_UNREADABLE ? REASON_TABLE_PENDING
+									   : binary->reason);
+	}
+	if (binary)
+		enqueue(binaries, binary, urgency);
+	pthread_mutex_unlock(&binaries->lock);
+	return binary ? 0 : -ENOMEM;
+}
+
+int binaries__add(struct binaries *binaries, int fd, const char *path, struct root *root,
+		  enum urgency urgency, uint32_t *id)
+{
+	struct symbol_file file = { .path = path, .root = root };
+	struct identity identity;
+	int err = mapped_file__open(fd, &file.mapped);
+
+	if (err)
+		return err;
+	err = programs__identify(binaries->config.programs, mapped_file__address(file.mapped),
+				 &identity);
+	if (!err)
+		err = hold(binaries, &identity, &file, urgency);
+	mapped_file__put(file.mapped);
+	*id = err ? 0 : identity.id;
+	return err;
+}
+
+/* Every 64-bit process has the same one as we do. Its section headers come last. */
+static int add_vdso(struct binaries *binaries)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct symbol_file file = { .path = VDSO_PATH };
+	struct identity identity;
+	int err;
+
+	if (!header)
+		return 0;
+	err = mapped_file__copy(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
+				&file.mapped);
+	if (!err)
+		err = programs__identify(binaries->config.programs, NULL, &identity);
+	if (!err)
+		err = hold(binaries, &identity, &file, URGENCY_SAMPLED);
+	mapped_file__put(file.mapped);
+	return err;
+}
+
+static void release(struct binaries *binaries)
+{
+	hashmap__for_each(&binaries->by_id, struct binary, binary)
+		registry__remove(binaries, binary);
+	hashmap__free(&binaries->by_id);
+	hashmap__free(&binaries->by_fingerprint);
+	for (size_t i = 0; i < ARRAY_SIZE(binaries->queues); i++)
+		vector__free(&binaries->queues[i]);
+	table_space__free(binaries->space);
+	free(binaries);
+}
+
+int binaries__new(const struct binaries_config *config, struct binaries **out)
+{
+	const struct profiler_bpf *skeleton = programs__skeleton(config->programs);
+	struct binaries *binaries = malloc(sizeof(*binaries));
+	int err;
+
+	if (!binaries)
+		return -ENOMEM;
+	*binaries = (struct binaries){
+		.config = *config,
+		.files_fd = bpf_map__fd(skeleton->maps.files),
+		.capacity = bpf_map__max_entries(skeleton->maps.files),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.by_id = HASHMAP(uint32_t, struct binary),
+		.by_fingerprint = HASHMAP(uint64_t, uint32_t),
+	};
+	binaries->known = metric__gauge("files", "Mapped files that are known.");
+	binaries->loaded = metric__counter("tables_loaded", "Tables that were compiled and loaded.");
+	binaries->evicted = metric__counter("tables_evicted", "Tables that made way for others.");
+	err = table_space__new(bpf_map__fd(skeleton->maps.chunks), config->table_budget,
+			       &binaries->space);
+	if (!err)
+		err = add_vdso(binaries);
+	if (!err)
+		err = thread__start(&binaries->loader, "tables", loader__run, binaries);
+	if (err) {
+		release(binaries);
+		return err;
+	}
+	*out = binaries;
+	return 0;
+}
+
+void binaries__free(struct binaries *binaries)
+{
+	if (!binaries)
+		return;
+	pthread_mutex_lock(&binaries->lock);
+	binaries->stopping = true;
+	pthread_cond_broadcast(&binaries->changed);
+	pthread_mutex_unlock(&binaries->lock);
+	/* A thread that hangs on a file system keeps what it uses. */
+	if (thread__join(binaries->loader, clock__monotonic() + 2 * SECOND))
+		release(binaries);
+}
+
+bool binaries__request(struct binaries *binaries, uint32_t id, enum urgency urgency)
+{
+	struct binary *binary;
+	bool held;
+
+	pthread_mutex_lock(&binaries->lock);
+	binary = registry__find(binaries, id);
+	held = binary && binary->mapped;
+	if (held)
+		enqueue(binaries, binary, urgency);
+	pthread_mutex_unlock(&binaries->lock);
+	return held;
+}
+
+void binaries__mark_unreadable(struct binaries *binaries, const struct file_record *record)
+{
+	struct binary *binary;
+
+	pthread_mutex_lock(&binaries->lock);
+	binary = registry__add(binaries, record->id, &record->key);
+	if (binary && !binary->path)
+		set_path(binary, record->name);
+	if (binary && !binary->mapped && binary->reason == REASON_TABLE_PENDING)
+		registry__publish(binaries, binary, NULL, REASON_FILE_UNREADABLE);
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+uint32_t binaries__find_by_inode(struct binaries *binaries, const struct file_record *record)
+{
+	uint32_t id = record->id;
+
+	pthread_mutex_lock(&binaries->lock);
+	hashmap__for_each(&binaries->by_id, struct binary, binary)
+		if (binary->key.inode == record->key.inode &&
+		    binary->key.device == record->key.device && binary->mapped)
+			id = binary->id;
+	pthread_mutex_unlock(&binaries->lock);
+	return id;
+}
+
+void binaries__get_file(struct binaries *binaries, uint32_t id, struct symbol_file *out)
+{
+	const struct binary *binary;
+	const char *path = NULL;
+
+	*out = (struct symbol_file){ .id = id };
+	pthread_mutex_lock(&binaries->lock);
+	binary = registry__find(binaries, id);
+	if (binary) {
+		out->mapped = mapped_file__get(binary->mapped);
+		out->root = root__ref(binary->root);
+		path = binary->path ? strdup(binary->path) : NULL;
+	}
+	pthread_mutex_unlock(&binaries->lock);
+	out->path = path ? path : unknown_path;
+	if (!out->mapped)
+		out->id = UNREADABLE_FILE_ID(id);
+}
+
+void binaries__put_file(struct symbol_file *file)
+{
+	mapped_file__put(file->mapped);
+	root__unref(file->root);
+	if (file->path != unknown_path)
+		free((void *)file->path);
+}
+
+bool binaries__wait(struct binaries *binaries, uint64_t deadline)
+{
+	bool done;
+
+	pthread_mutex_lock(&binaries->lock);
+	while (binaries->loading && thread__wait(&binaries->changed, &binaries->lock, deadline))
+		;
+	done = !binaries->loading;
+	pthread_mutex_unlock(&binaries->lock);
+	return done;
+}
+
+static bool is_crowded(const struct binaries *binaries)
+{
+	return binaries->by_id.count > binaries->capacity / 4 * 3;
+}
+
+bool binaries__crowded(struct binaries *binaries)
+{
+	bool crowded;
+
+	pthread_mutex_lock(&binaries->lock);
+	crowded = is_crowded(binaries);
+	pthread_mutex_unlock(&binaries->lock);
+	return crowded;
+}
+
+/* The kernel announces the next use of a file that was let go, and it is then opened again. */
+static void let_go(struct binaries *binaries, struct binary *binary)
+{
+	mapped_file__put(binary->mapped);
+	binary->mapped = NULL;
+	registry__publish(binaries, binary, binary->table, binary->reason);
+}
+
+void binaries__age(struct binaries *binaries, uint64_t settled,
+		   void (*forget)(uint32_t id, void *context), void *context)
+{
+	uint64_t now = clock__monotonic();
+	binary_list idle;
+	size_t most;
+
+	pthread_mutex_lock(&binaries->lock);
+	idle = registry__idle_since(binaries, settled);
+	most = is_crowded(binaries) ? binaries->capacity / 8 * 5 : SIZE_MAX;
+	vector__for_each(&idle, each) {
+		struct binary *binary = *each;
+		bool stale = binary->last_used + HOLD_TIME < now;
+
+		if (is_vdso(binary))
+			continue;
+		if (binaries->by_id.count > most || (stale && !binary->table)) {
+			forget(binary->id, context);
+			registry__remove(binaries, binary);
+		} else if (stale && binary->mapped) {
+			forget(binary->id, context);
+			let_go(binaries, binary);
+		}
+	}
+	pthread_mutex_unlock(&binaries->lock);
+	vector__free(&idle);
+}

@@ -1,0 +1,65 @@
+/*
+ * Every file that targets have mapped: holds it, so that it can be symbolized after its process
+ * and path are gone, and has its table compiled and loaded. Any thread may call these.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "user/symbols/symbol_file.h"
+
+struct binaries;
+struct file_record;
+struct programs;
+
+struct binaries_config {
+	struct programs *programs;
+	size_t table_budget;
+	struct debug_dirs debug_dirs;
+};
+
+/* How soon a table is needed. Only the more urgent push recently used tables out. */
+enum urgency {
+	URGENCY_MAPPED,
+	URGENCY_SAMPLED,
+};
+
+/* Starts the thread that compiles, and gives it the vDSO. */
+int binaries__new(const struct binaries_config *config, struct binaries **out);
+void binaries__free(struct binaries *binaries);
+
+/* Holds an open file and asks for its table. The caller keeps `fd` and `root`. */
+int binaries__add(struct binaries *binaries, int fd, const char *path, struct root *root,
+		  enum urgency urgency, uint32_t *id);
+
+/* Asks for the table of a known file. Returns false if the file has to be opened first. */
+bool binaries__request(struct binaries *binaries, uint32_t id, enum urgency urgency);
+
+/* For a file that the kernel has announced, and that could not be opened. */
+void binaries__mark_unreadable(struct binaries *binaries, const struct file_record *record);
+
+/* The id of another known file with the same device and inode, or else the record's own. */
+uint32_t binaries__find_by_inode(struct binaries *binaries, const struct file_record *record);
+
+/* A file has another id while it cannot be read, so that its lack of names is not remembered. */
+#define UNREADABLE_FILE_ID(id) ((uint64_t)1 << 32 | (id))
+
+/* Always answers. The caller gives *out to binaries__put_file. */
+void binaries__get_file(struct binaries *binaries, uint32_t id, struct symbol_file *out);
+void binaries__put_file(struct symbol_file *file);
+
+/* Waits until every table that was asked for is loaded; false if the deadline came first. */
+bool binaries__wait(struct binaries *binaries, uint64_t deadline);
+
+/* Whether so many files are known that some should be forgotten soon. */
+bool binaries__crowded(struct binaries *binaries);
+
+/*
+ * Lets go of files that have long been idle, and of the coldest ones if it is crowded, but of none
+ * that was used after `settled`, the time up to which samples have their names. Calls `forget`
+ * with each one's id.
+ */
+void binaries__age(struct binaries *binaries, uint64_t settled,
+		   void (*forget)(uint32_t id, void *context), void *context);

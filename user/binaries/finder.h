@@ -1,0 +1,25 @@
+/*
+ * Opens the files that processes have mapped, for struct binaries. Whatever it opens is filed under
+ * its own key, so a wrong guess costs time and never gives a wrong table. For one thread at a time.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct binaries;
+struct file_record;
+struct finder;
+struct new_mapping;
+struct processes;
+
+int finder__new(struct binaries *binaries, struct processes *processes, struct finder **out);
+void finder__free(struct finder *finder);
+
+/* Has the table loaded ahead of need. Returns whether the file was new. */
+bool finder__on_mapping(struct finder *finder, const struct new_mapping *mapping);
+
+/* The same for a path in our own root. */
+void finder__on_path(struct finder *finder, const char *path);
+
+/* For a file that a walk has met. */
+void finder__on_record(struct finder *finder, const struct file_record *record);

@@ -1,0 +1,302 @@
+#include "user/binaries/loader.h"
+
+#include <errno.h>
+#include <gelf.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "base/mapped_file.h"
+#include "base/metric.h"
+#include "unwind_tables/table.h"
+#include "user/binaries/registry.h"
+#include "user/binaries/table_space.h"
+#include "user/symbols/debug_file.h"
+
+#ifdef __aarch64__
+#define HOST_MACHINE EM_AARCH64
+#else
+#define HOST_MACHINE EM_X86_64
+#endif
+
+#define RETRY_DELAY (2 * SECOND)
+
+/* How long a table must have been idle to make way for one of each urgency. */
+static const uint64_t least_idle_time[] = {
+	[URGENCY_MAPPED] = 5 * SECOND,
+	[URGENCY_SAMPLED] = SECOND,
+};
+
+/* One file's load. It runs without the lock, so it finds its binary again by id. */
+struct job {
+	struct binaries *binaries;
+	struct symbol_file file;
+	enum urgency urgency;
+	size_t size; /* of the table; 0 until it has been compiled once */
+	uint64_t fingerprint;
+};
+
+/* Returns whether any table went. A good part goes at once, as reuse has to wait for the kernel. */
+static bool evict(struct binaries *binaries, size_t size, enum urgency urgency)
+{
+	size_t wanted = MAX(size, table_space__capacity(binaries->space) / 8), freed = 0;
+	uint64_t now = clock__monotonic();
+	binary_list idle;
+
+	pthread_mutex_lock(&binaries->lock);
+	idle = registry__idle_since(binaries, now - MIN(now, least_idle_time[urgency]));
+	for (size_t i = 0; i < idle.count && freed < wanted; i++) {
+		struct binary *binary = idle.items[i];
+
+		if (!binary->table)
+			continue;
+		freed += binary->table->users == 1 ? binary->table->size : 0;
+		registry__publish(binaries, binary, NULL, REASON_TABLE_PENDING);
+		metric__add(binaries->evicted, 1);
+	}
+	pthread_mutex_unlock(&binaries->lock);
+	vector__free(&idle);
+	return freed > 0;
+}
+
+static int allocate(const struct job *job, uint32_t *address)
+{
+	struct table_space *space = job->binaries->space;
+	int err;
+
+	if (job->size > table_space__capacity(space))
+		return -ENOSPC;
+	do
+		err = table_space__allocate(space, job->size, address);
+	while (err == -ENOSPC && evict(job->binaries, job->size, job->urgency));
+	return err;
+}
+
+/* Needs the lock. Returns whether the file is still known. */
+static bool conclude(const struct job *job, struct loaded_table *table, enum reason reason)
+{
+	struct binaries *binaries = job->binaries;
+	struct binary *binary = registry__find(binaries, (uint32_t)job->file.id);
+	uint32_t *twin;
+
+	if (!binary)
+		return false;
+	binary->queued = false;
+	binary->table_size = job->size;
+	binary->fingerprint = job->fingerprint;
+	binary->retry_time = reason == REASON_MEMORY_LIMIT ? clock__monotonic() + RETRY_DELAY : 0;
+	registry__publish(binaries, binary, table, reason);
+	twin = table ? hashmap__insert(&binaries->by_fingerprint, &job->fingerprint, NULL) : NULL;
+	if (twin)
+		*twin = binary->id;
+	return true;
+}
+
+static void finish(const struct job *job, struct loaded_table *table, enum reason reason)
+{
+	pthread_mutex_lock(&job->binaries->lock);
+	if (!conclude(job, table, reason) && table) {
+		table_space__retire(job->binaries->space, table->address, table->size);
+		free(table);
+	}
+	pthread_mutex_unlock(&job->binaries->lock);
+}
+
+static size_t loadable_size(const struct elf_view *view)
+{
+	size_t count = 0, size = 0;
+	GElf_Phdr header;
+
+	elf_getphdrnum(view->elf, &count);
+	for (size_t i = 0; i < count && gelf_getphdr(view->elf, (int)i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			size = MAX(size, header.p_offset + header.p_filesz);
+	return MIN(size, view->size);
+}
+
+/* A build id is only a claim, and one container must not choose the rules for another's code. */
+static bool has_same_code(const struct elf_view *view, const struct mapped_file *other)
+{
+	size_t size = loadable_size(view);
+	struct elf_view *twin;
+	bool same;
+
+	if (!other || elf_view__open(other, &twin))
+		return false;
+	same = size && twin->size == view->size;
+	for (size_t at = 0; same && at < size; at += 4 * MIB) {
+		same = memcmp(view->data + at, twin->data + at, MIN(4 * MIB, size - at)) == 0;
+		elf_view__release_pages(view);
+		elf_view__release_pages(twin);
+	}
+	elf_view__close(twin);
+	return same;
+}
+
+static bool share_table(struct job *job, const struct elf_view *view)
+{
+	struct binaries *binaries = job->binaries;
+	struct mapped_file *mapped = NULL;
+	const struct binary *twin;
+	const uint32_t *found;
+	uint32_t id;
+	bool shared;
+
+	job->fingerprint = hash__bytes(view->data, MIN(view->size, 4 * KIB)) + view->size;
+	pthread_mutex_lock(&binaries->lock);
+	found = hashmap__find(&binaries->by_fingerprint, &job->fingerprint);
+	id = found ? *found : 0;
+	twin = registry__find(binaries, id);
+	if (twin && twin->table)
+		mapped = mapped_file__get(twin->mapped);
+	pthread_mutex_unlock(&binaries->lock);
+
+	shared = has_same_code(view, mapped);
+	mapped_file__put(mapped);
+	if (!shared)
+		return false;
+	pthread_mutex_lock(&binaries->lock);
+	twin = registry__find(binaries, id);
+	shared = twin && twin->table;
+	if (shared)
+		conclude(job, twin->table, REASON_NONE);
+	pthread_mutex_unlock(&binaries->lock);
+	return shared;
+}
+
+static int compile(const struct job *job, const struct elf_view *view, struct unwind_table **out)
+{
+	struct mapped_file *debug_file = NULL;
+	struct elf_view *debug = NULL;
+	int err;
+
+	if (unwind_table__wants_debug_file(view->elf) &&
+	    !debug_file__find(&job->file, &job->binaries->config.debug_dirs, &debug_file))
+		elf_view__open(debug_file, &debug);
+	err = unwind_table__compile(view->elf, debug ? debug->elf : NULL, out);
+	elf_view__close(debug);
+	mapped_file__put(debug_file);
+	if (!err && (unwind_table__machine(*out) != HOST_MACHINE || elf_view__damaged(view))) {
+		unwind_table__free(*out);
+		err = -ENOEXEC;
+	}
+	return err;
+}
+
+static void install(struct job *job, const struct unwind_table *compiled)
+{
+	const void *blob = unwind_table__blob(compiled, &job->size);
+	struct loaded_table *table = calloc(1, sizeof(*table));
+
+	if (!table || allocate(job, &table->address)) {
+		log_debug("no room for the %zu bytes of the table of %s", job->size, job->file.path);
+		free(table);
+		finish(job, NULL, REASON_MEMORY_LIMIT);
+		return;
+	}
+	table->size = job->size;
+	table->layout = *unwind_table__layout(compiled);
+	table_space__write(job->binaries->space, table->address, blob, job->size);
+	metric__add(job->binaries->loaded, 1);
+	log_debug("loaded the table of %s, %zu bytes", job->file.path, job->size);
+	finish(job, table, REASON_NONE);
+}
+
+/* Spares compiling again a table that still would not fit. */
+static bool has_room(const struct job *job)
+{
+	uint32_t address;
+
+	if (!job->size)
+		return true;
+	if (allocate(job, &address))
+		return false;
+	table_space__give_back(job->binaries->space, address, job->size);
+	return true;
+}
+
+static int load_view(struct job *job, const struct elf_view *view)
+{
+	struct unwind_table *compiled;
+	int err;
+
+	if (share_table(job, view))
+		return 0;
+	if (!has_room(job))
+		return -ENOMEM;
+	err = compile(job, view, &compiled);
+	if (err)
+		return err;
+	install(job, compiled);
+	unwind_table__free(compiled);
+	return 0;
+}
+
+static void load(struct job *job)
+{
+	struct elf_view *view = NULL;
+	int err = job->file.mapped ? elf_view__open(job->file.mapped, &view) : -ESTALE;
+
+	if (!err)
+		err = load_view(job, view);
+	elf_view__close(view);
+	if (err == -ESTALE) {
+		finish(job, NULL, REASON_TABLE_PENDING);
+	} else if (err == -ENOMEM) {
+		finish(job, NULL, REASON_MEMORY_LIMIT);
+	} else if (err) {
+		/* With no rules at all, walks try the frame pointer. */
+		log_debug("no table for %s: %s", job->file.path, unwind_table__strerror(err));
+		finish(job, NULL, REASON_NONE);
+	}
+}
+
+/* The most urgent, and of those the latest: a short-lived process has no use for a late table. */
+static bool take_job(struct binaries *binaries, struct job *job)
+{
+	for (int urgency = URGENCY_SAMPLED; urgency >= 0; urgency--) {
+		while (binaries->queues[urgency].count) {
+			uint32_t id = binaries->queues[urgency].items[--binaries->queues[urgency].count];
+			const struct binary *binary = registry__find(binaries, id);
+
+			if (!binary || !binary->queued)
+				continue;
+			*job = (struct job){ .binaries = binaries,
+					     .file.id = id,
+					     .urgency = binary->urgency,
+					     .size = binary->table_size };
+			return true;
+		}
+	}
+	return false;
+}
+
+void loader__run(void *argument)
+{
+	struct binaries *binaries = argument;
+	bool prepared = true;
+	struct job job;
+
+	pthread_mutex_lock(&binaries->lock);
+	while (!binaries->stopping) {
+		binaries->loading = take_job(binaries, &job);
+		if (!binaries->loading)
+			pthread_cond_broadcast(&binaries->changed);
+		if (!binaries->loading && prepared) {
+			pthread_cond_wait(&binaries->changed, &binaries->lock);
+			continue;
+		}
+		prepared = !binaries->loading;
+		pthread_mutex_unlock(&binaries->lock);
+		if (prepared) {
+			table_space__prepare(binaries->space);
+		} else {
+			binaries__get_file(binaries, (uint32_t)job.file.id, &job.file);
+			load(&job);
+			binaries__put_file(&job.file);
+		}
+		pthread_mutex_lock(&binaries->lock);
+	}
+	pthread_mutex_unlock(&binaries->lock);
+}

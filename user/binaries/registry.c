@@ -1,0 +1,130 @@
+#include "user/binaries/registry.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/mapped_file.h"
+#include "base/metric.h"
+#include "user/binaries/table_space.h"
+#include "user/processes/root.h"
+
+struct binary *registry__find(struct binaries *binaries, uint32_t id)
+{
+	return hashmap__find(&binaries->by_id, &id);
+}
+
+struct binary *registry__add(struct binaries *binaries, uint32_t id, const struct file_key *key)
+{
+	bool added;
+	struct binary *binary = hashmap__insert(&binaries->by_id, &id, &added);
+
+	if (binary && added) {
+		*binary = (struct binary){ .id = id,
+					   .key = *key,
+					   .reason = REASON_TABLE_PENDING,
+					   .last_used = clock__monotonic() };
+		metric__set(binaries->known, binaries->by_id.count);
+	}
+	return binary;
+}
+
+static void drop_table(struct binaries *binaries, struct loaded_table *table)
+{
+	if (!table || --table->users)
+		return;
+	table_space__retire(binaries->space, table->address, table->size);
+	free(table);
+}
+
+/* The kernel notes a use at most once in this long. */
+#define USE_PERIOD ((uint64_t)FILE_USE_PERIOD << 20)
+
+static void note_use(struct binary *binary, const struct file_entry *entry)
+{
+	uint64_t now = clock__monotonic();
+	int32_t age = (int32_t)(COARSE_TIME(now) - entry->used);
+
+	if (!entry->used || entry->used == binary->last_used_in_kernel)
+		return;
+	binary->last_used_in_kernel = entry->used;
+	binary->last_used = MAX(binary->last_used, now - ((uint64_t)MAX(age, 0) << 20) + USE_PERIOD);
+}
+
+void registry__publish(struct binaries *binaries, struct binary *binary, struct loaded_table *table,
+		       enum reason reason)
+{
+	struct file_entry entry = { .id = binary->id, .reason = reason, .released = !binary->mapped };
+	struct file_entry previous;
+
+	if (!bpf_map_lookup_elem(binaries->files_fd, &binary->key, &previous))
+		note_use(binary, &previous);
+	if (table) {
+		table->users++;
+		entry.table = table->address;
+		entry.layout = table->layout;
+	}
+	bpf_map_update_elem(binaries->files_fd, &binary->key, &entry, BPF_EXIST);
+	drop_table(binaries, binary->table);
+	binary->table = table;
+	binary->reason = reason;
+}
+
+void registry__remove(struct binaries *binaries, struct binary *binary)
+{
+	const uint32_t *twin = hashmap__find(&binaries->by_fingerprint, &binary->fingerprint);
+
+	if (twin && *twin == binary->id)
+		hashmap__remove(&binaries->by_fingerprint, &binary->fingerprint);
+	bpf_map_delete_elem(binaries->files_fd, &binary->key);
+	drop_table(binaries, binary->table);
+	mapped_file__put(binary->mapped);
+	root__unref(binary->root);
+	free(binary->path);
+	hashmap__remove(&binaries->by_id, &binary->id);
+	metric__set(binaries->known, binaries->by_id.count);
+}
+
+/* Also adds the files that only the kernel knows, because their notices were lost. */
+static void read_uses(struct binaries *binaries)
+{
+	enum { AT_ONCE = 256 };
+	struct file_entry entries[AT_ONCE];
+	struct file_key keys[AT_ONCE];
+	uint64_t position;
+	int err = 0;
+
+	for (void *from = NULL; !err; from = &position) {
+		uint32_t count = AT_ONCE;
+
+		err = bpf_map_lookup_batch(binaries->files_fd, from, &position, keys, entries, &count,
+					   NULL);
+		if (err && err != -ENOENT)
+			return;
+		for (uint32_t i = 0; i < count; i++) {
+			struct binary *binary = registry__add(binaries, entries[i].id, &keys[i]);
+
+			if (binary)
+				note_use(binary, &entries[i]);
+		}
+	}
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+	return COMPARE((*(struct binary *const *)left)->last_used,
+		       (*(struct binary *const *)right)->last_used);
+}
+
+binary_list registry__idle_since(struct binaries *binaries, uint64_t time)
+{
+	binary_list idle = {};
+
+	read_uses(binaries);
+	hashmap__for_each(&binaries->by_id, struct binary, binary)
+		if (binary->last_used < time && vector__push(&idle, binary))
+			break;
+	vector__sort(&idle, compare_uses);
+	return idle;
+}

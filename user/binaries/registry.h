@@ -1,0 +1,67 @@
+/* Private to this folder: the known files, and their entries in the kernel's map. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/hashmap.h"
+#include "base/vector.h"
+#include "kernel/records.h"
+#include "user/binaries/binaries.h"
+
+/* Files with the same content share one. */
+struct loaded_table {
+	uint32_t address;
+	size_t size;
+	struct unwind_layout layout;
+	unsigned int users;
+};
+
+struct binary {
+	uint32_t id;
+	struct file_key key;
+	char *path;
+	struct mapped_file *mapped; /* NULL if unreadable or let go */
+	struct root *root;
+
+	enum reason reason;	    /* why walks stop in it */
+	struct loaded_table *table; /* NULL also for a file that has no rules */
+	size_t table_size;	    /* once it has been compiled */
+	uint64_t fingerprint;
+	bool queued;
+	enum urgency urgency;
+	uint64_t retry_time; /* after a failure for lack of memory */
+
+	uint64_t last_used;
+	uint32_t last_used_in_kernel;
+};
+
+struct binaries {
+	struct binaries_config config;
+	struct table_space *space;
+	int files_fd;
+	size_t capacity; /* of the kernel's map */
+	pthread_t loader;
+	struct metric *known, *loaded, *evicted;
+
+	pthread_mutex_t lock; /* for all below; the functions here need it held */
+	pthread_cond_t changed;
+	struct hashmap by_id;	       /* to struct binary, which an insertion moves */
+	struct hashmap by_fingerprint; /* to the id of a file that has a table */
+	VECTOR(uint32_t) queues[URGENCY_SAMPLED + 1];
+	bool loading, stopping;
+};
+
+struct binary *registry__find(struct binaries *binaries, uint32_t id);
+struct binary *registry__add(struct binaries *binaries, uint32_t id, const struct file_key *key);
+
+/* Writes the file's entry in the kernel, with this table or reason in place of its last. */
+void registry__publish(struct binaries *binaries, struct binary *binary, struct loaded_table *table,
+		       enum reason reason);
+
+/* Removes it here and in the kernel. Safe while iterating over by_id. */
+void registry__remove(struct binaries *binaries, struct binary *binary);
+
+typedef VECTOR(struct binary *) binary_list;
+
+/* The files that were last used before `time`, coldest first. */
+binary_list registry__idle_since(struct binaries *binaries, uint64_t time);

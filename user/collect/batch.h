@@ -1,0 +1,49 @@
+/* Samples as the kernel sent them, with equal ones added up. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/hashmap.h"
+#include "base/pool.h"
+#include "kernel/records.h"
+
+struct batch_task {
+	uint64_t start_time;
+	uint32_t pid, tid;
+	uint32_t cgroup;
+	uint32_t unused;
+	char process[COMM_SIZE], thread[COMM_SIZE];
+};
+
+struct batch_key {
+	uint32_t stack, task;
+	uint8_t event, reason, flags, wait_state;
+	uint32_t kernel_frames; /* how many of the stack's first frames are the kernel's */
+	uint64_t time;		/* only with SAMPLE_ANONYMOUS, as generated code comes and goes */
+};
+
+struct batch_total {
+	uint64_t samples; /* records from the kernel */
+	uint64_t count, value;
+};
+
+struct batch {
+	struct pool stacks;    /* of uint64_t frames */
+	struct pool tasks;     /* of struct batch_task */
+	struct hashmap totals; /* from struct batch_key */
+};
+
+#define BATCH_EMPTY ((struct batch){ .totals = HASHMAP(struct batch_key, struct batch_total) })
+
+/* Leaves it empty and usable. */
+void batch__free(struct batch *batch);
+
+/* The record is followed by its frames. Returns 0 or -ENOMEM. */
+int batch__add(struct batch *batch, const struct sample_record *record, struct batch_total amount);
+
+size_t batch__bytes(const struct batch *batch);
+
+static inline size_t sample_record__frame_bytes(const struct sample_record *record)
+{
+	return ((size_t)record->kernel_frames + record->user_frames) * sizeof(uint64_t);
+}

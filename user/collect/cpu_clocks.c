@@ -1,0 +1,276 @@
+#include "user/collect/cpu_clocks.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "user/host/host.h"
+
+/* Within what perf_event_mlock_kb lets any user lock, even under "ulimit -l 0". */
+#define BUFFER_SIZE (64 * KIB)
+
+struct cpu_clock {
+	int fd;
+	struct perf_event_mmap_page *buffer; /* or NULL */
+	uint64_t time_enabled;
+};
+
+struct cpu_clocks {
+	pthread_mutex_t lock; /* for the buffers */
+	int program_fd, epoll_fd;
+	unsigned int frequency;
+	bool running;
+	size_t mapped_size;
+	int count;
+	struct cpu_clock cpus[];
+};
+
+union side_record {
+	struct perf_event_header header;
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, parent_pid, tid, parent_tid;
+	} fork;
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t start, size, offset;
+		uint32_t major, minor;
+		uint64_t inode, generation;
+		uint32_t protection, flags;
+		char path[PATH_MAX + 8];
+	} mapping;
+};
+
+static void close_cpu(struct cpu_clocks *clocks, struct cpu_clock *clock)
+{
+	if (clock->buffer)
+		munmap(clock->buffer, clocks->mapped_size);
+	if (clock->fd >= 0)
+		close(clock->fd);
+	*clock = (struct cpu_clock){ .fd = -1 };
+}
+
+/* Without the buffer, tables are loaded at a file's first sample instead of ahead of it. */
+static void add_buffer(struct cpu_clocks *clocks, struct cpu_clock *clock)
+{
+	void *buffer =
+		mmap(NULL, clocks->mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, clock->fd, 0);
+
+	if (buffer == MAP_FAILED) {
+		log_debug("cannot map a perf buffer: %s", strerror(errno));
+		return;
+	}
+	clock->buffer = buffer;
+	epoll_ctl(clocks->epoll_fd, EPOLL_CTL_ADD, clock->fd,
+		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
+
+/* -ENODEV: the CPU is offline. */
+static int open_cpu(struct cpu_clocks *clocks, int cpu)
+{
+	struct cpu_clock *clock = &clocks->cpus[cpu];
+	bool ticks = clocks->program_fd >= 0;
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = ticks ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
+		.sample_period = ticks ? SECOND / clocks->frequency : 0,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.disabled = 1,
+		.exclude_idle = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		.task = 1,
+		.watermark = 1,
+		.wakeup_watermark = 1,
+	};
+
+	clock->fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	if (clock->fd < 0)
+		return -errno;
+	if (ticks && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd)) {
+		int err = -errno;
+
+		close_cpu(clocks, clock);
+		return err;
+	}
+	add_buffer(clocks, clock);
+	if (clocks->running)
+		ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0);
+	return 0;
+}
+
+int cpu_clocks__open(int program_fd, unsigned int frequency, struct cpu_clocks **out)
+{
+	int count = libbpf_num_possible_cpus(), opened = 0, err;
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	struct cpu_clocks *clocks;
+
+	clocks = calloc(1, sizeof(*clocks) + (size_t)count * sizeof(clocks->cpus[0]));
+	if (!clocks)
+		return -ENOMEM;
+	pthread_mutex_init(&clocks->lock, NULL);
+	clocks->program_fd = program_fd;
+	clocks->frequency = frequency;
+	clocks->mapped_size = page_size + MAX(page_size, BUFFER_SIZE);
+	clocks->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	err = clocks->epoll_fd < 0 ? -errno : 0;
+	while (clocks->count < count && (!err || err == -ENODEV)) {
+		err = open_cpu(clocks, clocks->count++);
+		opened += !err;
+	}
+	if (!opened || (err && err != -ENODEV)) {
+		host__explain(HOST_STAGE_PERF_EVENT, err);
+		cpu_clocks__close(clocks);
+		return -EPERM;
+	}
+	*out = clocks;
+	return 0;
+}
+
+void cpu_clocks__close(struct cpu_clocks *clocks)
+{
+	if (!clocks)
+		return;
+	for (int cpu = 0; cpu < clocks->count; cpu++)
+		close_cpu(clocks, &clocks->cpus[cpu]);
+	if (clocks->epoll_fd >= 0)
+		close(clocks->epoll_fd);
+	free(clocks);
+}
+
+static void set_running(struct cpu_clocks *clocks, bool running)
+{
+	clocks->running = running;
+	for (int cpu = 0; cpu < clocks->count; cpu++)
+		if (clocks->cpus[cpu].fd >= 0)
+			ioctl(clocks->cpus[cpu].fd,
+			      running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void cpu_clocks__start(struct cpu_clocks *clocks)
+{
+	set_running(clocks, true);
+}
+
+void cpu_clocks__stop(struct cpu_clocks *clocks)
+{
+	set_running(clocks, false);
+}
+
+/* An event stays off once its CPU has been offline, and no notice of that reaches a container. */
+static bool is_alive(struct cpu_clock *clock)
+{
+	struct {
+		uint64_t value, time_enabled;
+	} reading;
+
+	if (clock->fd < 0 || read(clock->fd, &reading, sizeof(reading)) != sizeof(reading) ||
+	    reading.time_enabled == clock->time_enabled)
+		return false;
+	clock->time_enabled = reading.time_enabled;
+	return true;
+}
+
+void cpu_clocks__follow_hotplug(struct cpu_clocks *clocks)
+{
+	long missing = sysconf(_SC_NPROCESSORS_ONLN);
+
+	/* The reader may be waiting on a slow file system; the next call will do. */
+	if (!clocks->running || pthread_mutex_trylock(&clocks->lock))
+		return;
+	for (int cpu = 0; cpu < clocks->count; cpu++) {
+		if (is_alive(&clocks->cpus[cpu]))
+			missing--;
+		else
+			close_cpu(clocks, &clocks->cpus[cpu]);
+	}
+	for (int cpu = 0; cpu < clocks->count && missing > 0; cpu++) {
+		if (clocks->cpus[cpu].fd < 0 && open_cpu(clocks, cpu) == 0) {
+			log_debug("CPU %d is online", cpu);
+			missing--;
+		}
+	}
+	pthread_mutex_unlock(&clocks->lock);
+}
+
+int cpu_clocks__fd(const struct cpu_clocks *clocks)
+{
+	return clocks->epoll_fd;
+}
+
+static void copy_out(const struct perf_event_mmap_page *buffer, uint64_t position, void *to,
+		     size_t size)
+{
+	const char *data = (const char *)buffer + buffer->data_offset;
+	size_t start = position % buffer->data_size;
+	size_t first = MIN(size, buffer->data_size - start);
+
+	memcpy(to, data + start, first);
+	memcpy((char *)to + first, data, size - first);
+}
+
+static void visit_record(const union side_record *record, const struct cpu_clocks_visitor *visitor)
+{
+	if (record->header.type == PERF_RECORD_MMAP2 && record->mapping.inode) {
+		struct new_mapping mapping = {
+			.pid = (pid_t)record->mapping.pid,
+			.start = record->mapping.start,
+			.end = record->mapping.start + record->mapping.size,
+			.device = makedev(record->mapping.major, record->mapping.minor),
+			.inode = record->mapping.inode,
+			.generation = record->mapping.generation,
+			.path = record->mapping.path,
+		};
+
+		visitor->on_mapping(&mapping, visitor->context);
+	} else if (record->header.type == PERF_RECORD_FORK && visitor->on_fork &&
+		   record->fork.pid == record->fork.tid) {
+		visitor->on_fork((pid_t)record->fork.pid, visitor->context);
+	}
+}
+
+static void read_buffer(struct perf_event_mmap_page *buffer,
+			const struct cpu_clocks_visitor *visitor)
+{
+	uint64_t head = __atomic_load_n(&buffer->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = buffer->data_tail;
+	union side_record record;
+
+	while (tail < head) {
+		copy_out(buffer, tail, &record.header, sizeof(record.header));
+		copy_out(buffer, tail, &record, MIN(record.header.size, sizeof(record)));
+		tail += record.header.size;
+		__atomic_store_n(&buffer->data_tail, tail, __ATOMIC_RELEASE);
+		if (record.header.size <= sizeof(record))
+			visit_record(&record, visitor);
+	}
+}
+
+void cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor *visitor)
+{
+	struct epoll_event events[64];
+
+	/* Polling a perf event is what clears its readiness. */
+	for (int left = clocks->count; left > 0; left -= (int)ARRAY_SIZE(events))
+		if (epoll_wait(clocks->epoll_fd, events, ARRAY_SIZE(events), 0) <= 0)
+			break;
+	pthread_mutex_lock(&clocks->lock);
+	for (int cpu = 0; cpu < clocks->count; cpu++)
+		if (clocks->cpus[cpu].buffer)
+			read_buffer(clocks->cpus[cpu].buffer, visitor);
+	pthread_mutex_unlock(&clocks->lock);
+}

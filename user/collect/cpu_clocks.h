@@ -1,0 +1,40 @@
+/*
+ * One perf event on each online CPU. It runs the sampling program at each tick, and its buffer
+ * tells of every executable mapping that is made on that CPU.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct cpu_clocks;
+
+/* The device, inode and generation are hints, as stat() may see them differently. */
+struct new_mapping {
+	pid_t pid;
+	uint64_t start, end;
+	uint64_t device, inode, generation;
+	const char *path;
+};
+
+struct cpu_clocks_visitor {
+	void (*on_mapping)(const struct new_mapping *mapping, void *context);
+	void (*on_fork)(pid_t pid, void *context); /* a new process */
+	void *context;
+};
+
+/* With a negative program_fd there are no ticks, only mappings. Logs why it fails. */
+int cpu_clocks__open(int program_fd, unsigned int frequency, struct cpu_clocks **out);
+void cpu_clocks__close(struct cpu_clocks *clocks);
+
+void cpu_clocks__start(struct cpu_clocks *clocks);
+void cpu_clocks__stop(struct cpu_clocks *clocks);
+
+/* Gives a new event to each CPU that has come online, or has been offline, since the last call. */
+void cpu_clocks__follow_hotplug(struct cpu_clocks *clocks);
+
+/* An epoll descriptor that becomes readable when there is something to read. */
+int cpu_clocks__fd(const struct cpu_clocks *clocks);
+
+/* May run on another thread than the functions above. */
+void cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor *visitor);

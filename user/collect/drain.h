@@ -1,0 +1,22 @@
+/* The thread that empties the ring of samples into a batch. It waits for nothing else. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct batch;
+struct drain;
+struct programs;
+struct programs_config;
+
+int drain__start(struct programs *programs, const struct programs_config *config,
+		 struct drain **out);
+void drain__free(struct drain *drain);
+
+/* The kernel wakes the thread only when the ring is filling up; this reads it now. */
+void drain__catch_up(struct drain *drain);
+
+size_t drain__batch_bytes(struct drain *drain);
+
+/* Catches up, and moves the batch to *out. */
+void drain__take(struct drain *drain, struct batch *out);

@@ -1,0 +1,17 @@
+/* The counters that say how whole the stacks are. */
+#pragma once
+
+#include <stdint.h>
+
+#include "kernel/records.h"
+
+struct sample_counts {
+	struct metric *samples, *guessed, *lost;
+	struct metric *by_reason[REASON_COUNT];
+};
+
+/* Every copy refers to the same metrics. */
+struct sample_counts sample_counts__get(void);
+
+void sample_counts__add(const struct sample_counts *counts, enum reason reason, unsigned int flags,
+			uint64_t samples);

@@ -1,0 +1,277 @@
+#include "user/discover/discover.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/thread.h"
+#include "user/binaries/finder.h"
+#include "user/collect/cpu_clocks.h"
+#include "user/collect/programs.h"
+#include "user/command/command.h"
+#include "user/discover/cgroup_filter.h"
+#include "user/jit/jit.h"
+#include "user/processes/processes.h"
+
+#include "kernel/profiler.skel.h"
+
+#define POLL_PERIOD (250 * MILLISECOND)
+#define AGE_PERIOD (5 * SECOND)
+#define NOTICES_PER_ROUND 1024
+#define MAX_MATCHING_PASSES 64
+
+struct discover {
+	struct discover_config config;
+	struct finder *finder;
+	struct cgroup_filter cgroups;
+	struct ring_buffer *notices;
+	int notices_fd, wake_fd;
+	unsigned int round_notices;
+	bool resting; /* the last round was for mappings, and none of their files was new */
+	pid_t scanned_pid;
+	pthread_t thread;
+
+	pthread_mutex_t lock; /* for all below */
+	pthread_cond_t answered;
+	uint64_t requests, answers;
+	bool stopping;
+};
+
+static void on_mapping(const struct new_mapping *mapping, void *context)
+{
+	struct discover *discover = context;
+
+	if (!programs__is_target(discover->config.programs, mapping->pid))
+		return;
+	if (finder__on_mapping(discover->finder, mapping))
+		discover->resting = false;
+	jit__notice_mapping(discover->config.jit, mapping->pid, mapping->path);
+}
+
+static void read_mappings(struct discover *discover)
+{
+	const struct cpu_clocks_visitor visitor = { .on_mapping = on_mapping, .context = discover };
+
+	cpu_clocks__read(discover->config.clocks, &visitor);
+}
+
+static int on_notice(void *context, void *record, size_t size)
+{
+	struct discover *discover = context;
+	const struct generated_code_record *code = record;
+
+	(void)size;
+	switch (*(const uint8_t *)record) {
+	case RECORD_FILE:
+		/* Its path may be waiting there, and its process may be gone. */
+		read_mappings(discover);
+		finder__on_record(discover->finder, record);
+		break;
+	case RECORD_CGROUP:
+		cgroup_filter__add(&discover->cgroups, record);
+		break;
+	default:
+		jit__notice_process(discover->config.jit, (pid_t)code->pid, code->start_time);
+	}
+	return ++discover->round_notices < NOTICES_PER_ROUND ? 0 : -EAGAIN;
+}
+
+static void read_notices(struct discover *discover)
+{
+	discover->round_notices = 0;
+	ring_buffer__consume(discover->notices);
+}
+
+static int on_present_mapping(const struct process_mapping *mapping, void *context)
+{
+	struct discover *discover = context;
+	const struct new_mapping present = {
+		.pid = discover->scanned_pid,
+		.start = mapping->start,
+		.end = mapping->end,
+		.device = mapping->device,
+		.inode = mapping->inode,
+		.path = mapping->path,
+	};
+
+	if (mapping->inode)
+		on_mapping(&present, discover);
+	return 0;
+}
+
+static int scan_process(pid_t pid, void *context)
+{
+	struct discover *discover = context;
+
+	discover->scanned_pid = pid;
+	if (programs__is_target(discover->config.programs, pid))
+		processes__each_mapping(discover->config.processes, pid, on_present_mapping, discover);
+	return 0;
+}
+
+static void on_command_file(const char *path, void *context)
+{
+	finder__on_path(((struct discover *)context)->finder, path);
+}
+
+/* A pass announces as many cgroups as the ring holds, and the next one has their verdicts. */
+static void match_running(struct discover *discover)
+{
+	for (int pass = 0; pass < MAX_MATCHING_PASSES; pass++) {
+		programs__match_running(discover->config.programs);
+		read_notices(discover);
+		if (!discover->round_notices)
+			break;
+	}
+}
+
+static void scan_targets(struct discover *discover)
+{
+	const struct discover_config *config = &discover->config;
+
+	if (config->command)
+		command__each_file(config->command, on_command_file, discover);
+	if (config->search) {
+		match_running(discover);
+		processes__each_pid(config->processes, scan_process, discover);
+		return;
+	}
+	for (size_t i = 0; i < config->pid_count; i++)
+		scan_process(config->pids[i], discover);
+}
+
+/*
+ * A busy machine maps the same few files all the time. After a round with nothing new, the next
+ * ones can wait for a sampling period and be read together: few samples can come to need them.
+ */
+static void wait_for_work(struct discover *discover, uint64_t deadline)
+{
+	struct pollfd waits[] = {
+		{ .fd = discover->wake_fd, .events = POLLIN },
+		{ .fd = discover->notices_fd, .events = POLLIN },
+		{ .fd = cpu_clocks__fd(discover->config.clocks), .events = POLLIN },
+	};
+	struct timespec period = clock__timespec(MIN(SECOND / discover->config.frequency, POLL_PERIOD));
+	eventfd_t unused;
+
+	if (!discover->resting || ppoll(waits, 2, &period, NULL) == 0)
+		poll(waits, 3, clock__milliseconds_until(deadline));
+	if (waits[0].revents)
+		eventfd_read(discover->wake_fd, &unused);
+	discover->resting = waits[2].revents;
+}
+
+/* Returns whether to go on. */
+static bool do_round(struct discover *discover)
+{
+	uint64_t requests;
+	bool stopping;
+
+	pthread_mutex_lock(&discover->lock);
+	requests = discover->requests;
+	pthread_mutex_unlock(&discover->lock);
+
+	read_mappings(discover);
+	read_notices(discover);
+
+	pthread_mutex_lock(&discover->lock);
+	discover->answers = requests;
+	stopping = discover->stopping;
+	pthread_cond_broadcast(&discover->answered);
+	pthread_mutex_unlock(&discover->lock);
+	return !stopping;
+}
+
+static void run(void *argument)
+{
+	struct discover *discover = argument;
+	uint64_t next_poll = 0, next_age = 0;
+
+	scan_targets(discover);
+	while (do_round(discover)) {
+		uint64_t now = clock__monotonic();
+
+		if (now >= next_poll) {
+			jit__poll(discover->config.jit);
+			cgroup_filter__reconsider(&discover->cgroups);
+			next_poll = now + POLL_PERIOD;
+		}
+		if (now >= next_age) {
+			processes__age(discover->config.processes);
+			next_age = now + AGE_PERIOD;
+		}
+		wait_for_work(discover, next_poll);
+	}
+}
+
+static void release(struct discover *discover)
+{
+	if (discover->wake_fd >= 0)
+		close(discover->wake_fd);
+	ring_buffer__free(discover->notices);
+	cgroup_filter__free(&discover->cgroups);
+	finder__free(discover->finder);
+	free(discover);
+}
+
+int discover__start(const struct discover_config *config, struct discover **out)
+{
+	const struct profiler_bpf *skeleton = programs__skeleton(config->programs);
+	struct discover *discover = malloc(sizeof(*discover));
+	int err;
+
+	if (!discover)
+		return -ENOMEM;
+	*discover = (struct discover){
+		.config = *config,
+		.notices_fd = bpf_map__fd(skeleton->maps.notices),
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.answered = PTHREAD_COND_INITIALIZER,
+	};
+	if (discover->wake_fd >= 0)
+		discover->notices = ring_buffer__new(discover->notices_fd, on_notice, discover, NULL);
+	err = discover->notices ? 0 : -errno;
+	cgroup_filter__init(&discover->cgroups, config->processes,
+			    bpf_map__fd(skeleton->maps.cgroups));
+	if (!err)
+		err = finder__new(config->binaries, config->processes, &discover->finder);
+	if (!err)
+		err = thread__start(&discover->thread, "discover", run, discover);
+	if (err) {
+		release(discover);
+		return err;
+	}
+	*out = discover;
+	return 0;
+}
+
+bool discover__stop(struct discover *discover)
+{
+	if (!discover)
+		return true;
+	pthread_mutex_lock(&discover->lock);
+	discover->stopping = true;
+	pthread_mutex_unlock(&discover->lock);
+	eventfd_write(discover->wake_fd, 1);
+	if (!thread__join(discover->thread, clock__monotonic() + 2 * SECOND))
+		return false;
+	release(discover);
+	return true;
+}
+
+void discover__catch_up(struct discover *discover, uint64_t deadline)
+{
+	uint64_t request;
+
+	pthread_mutex_lock(&discover->lock);
+	request = ++discover->requests;
+	eventfd_write(discover->wake_fd, 1);
+	while (discover->answers < request &&
+	       thread__wait(&discover->answered, &discover->lock, deadline))
+		;
+	pthread_mutex_unlock(&discover->lock);
+}

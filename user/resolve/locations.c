@@ -1,0 +1,243 @@
+#include "user/resolve/locations.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "user/binaries/binaries.h"
+#include "user/collect/batch.h"
+#include "user/jit/jit.h"
+#include "user/profile/profile.h"
+#include "user/resolve/resolver.h"
+#include "user/symbols/symbols.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define UNNAMED_CODE "[jit]"
+
+/* The kernel is placed at random in steps of 2 MiB, and modules in steps of a page. */
+#define KERNEL_OFFSET_MASK 0xfff
+
+struct generated_key {
+	uint64_t pid, start_time, address;
+};
+
+struct generated_answer {
+	uint64_t valid_from, valid_until;
+	int location;
+};
+
+typedef VECTOR(uint64_t) frame_list;
+
+struct locations locations__new(const struct resolver *resolver, struct profile *profile)
+{
+	return (struct locations){
+		.resolver = resolver,
+		.profile = profile,
+		.native = HASHMAP(uint64_t, int),
+		.kernel = HASHMAP(uint64_t, int),
+		.generated = HASHMAP(struct generated_key, struct generated_answer),
+	};
+}
+
+void locations__free(struct locations *locations)
+{
+	hashmap__free(&locations->native);
+	hashmap__free(&locations->kernel);
+	hashmap__free(&locations->generated);
+	vector__free(&locations->scratch);
+}
+
+static int add_function(struct profile *profile, const struct resolved_frame *frame)
+{
+	int name = profile__add_string(profile, frame->name);
+	int raw_name = profile__add_string(profile, frame->raw_name);
+	int file = profile__add_string(profile, frame->source_file);
+	struct profile_function function = { (uint32_t)name, (uint32_t)raw_name, (uint32_t)file,
+					     frame->start_line };
+
+	return (name | raw_name | file) < 0 ? -ENOMEM : profile__add_function(profile, &function);
+}
+
+static int add_location(struct locations *locations, const struct resolved *resolved,
+			enum frame_kind kind, int mapping, int runtime)
+{
+	struct profile_location *location;
+
+	if ((mapping | runtime) < 0 ||
+	    vector__reserve(&locations->scratch, sizeof(*location) / 8 + resolved->frame_count))
+		return -ENOMEM;
+	location = (struct profile_location *)locations->scratch.items;
+	*location = (struct profile_location){
+		.address = resolved->address,
+		.mapping = (uint32_t)mapping,
+		.runtime = (uint32_t)runtime,
+		.kind = kind,
+		.named = resolved->named,
+		.line_count = (uint32_t)resolved->frame_count,
+	};
+	for (size_t i = 0; i < resolved->frame_count; i++) {
+		int function = add_function(locations->profile, &resolved->frames[i]);
+
+		if (function < 0)
+			return function;
+		location->lines[i] = (struct profile_line){ (uint32_t)function, resolved->frames[i].line };
+	}
+	return profile__add_location(locations->profile, location);
+}
+
+static int add_mapping(struct profile *profile, const char *path,
+		       const struct symbol_file_facts *facts)
+{
+	int name = profile__add_string(profile, path);
+	int build_id = profile__add_string(profile, facts->build_id);
+	struct profile_mapping mapping = { (uint32_t)name, (uint32_t)build_id, facts->text_start,
+					   facts->text_end, facts->text_offset };
+
+	return (name | build_id) < 0 ? -ENOMEM : profile__add_mapping(profile, &mapping);
+}
+
+static int name_frames(struct locations *locations, const struct symbol_file *file,
+		       const uint64_t *frames, size_t count)
+{
+	struct symbolizer *symbolizer = locations->resolver->symbolizer;
+	struct symbol_file_facts facts;
+	int mapping;
+
+	symbolizer__file_facts(symbolizer, file, &facts);
+	mapping = add_mapping(locations->profile, file->path, &facts);
+	for (size_t i = 0; i < count; i++) {
+		int *location = hashmap__find(&locations->native, &frames[i]);
+		struct resolved resolved;
+
+		symbolizer__resolve(symbolizer, file, FRAME_OFFSET(frames[i]), &resolved);
+		*location = add_location(locations, &resolved, FRAME_KIND_NATIVE, mapping, 0);
+		if (*location < 0)
+			return *location;
+	}
+	return 0;
+}
+
+static int prefetch(struct locations *locations, const struct symbol_file *file,
+		    const uint64_t *frames, size_t count)
+{
+	(void)frames;
+	(void)count;
+	symbolizer__prefetch(locations->resolver->symbolizer, file);
+	return 0;
+}
+
+static int for_each_file(struct locations *locations, const frame_list *frames,
+			 int (*visit)(struct locations *, const struct symbol_file *,
+				      const uint64_t *, size_t))
+{
+	int err = 0;
+
+	for (size_t first = 0, end = 0; first < frames->count && !err; first = end) {
+		uint32_t id = FRAME_FILE_ID(frames->items[first]);
+		struct symbol_file file;
+
+		while (end < frames->count && FRAME_FILE_ID(frames->items[end]) == id)
+			end++;
+		binaries__get_file(locations->resolver->binaries, id, &file);
+		err = visit(locations, &file, frames->items + first, end - first);
+		binaries__put_file(&file);
+	}
+	return err;
+}
+
+static int list_frames(struct locations *locations, const struct batch *batch, frame_list *list)
+{
+	for (uint32_t stack = 0; stack < pool__count(&batch->stacks); stack++) {
+		const uint64_t *frames = pool__get(&batch->stacks, stack);
+		size_t count = pool__size(&batch->stacks, stack) / sizeof(*frames);
+
+		for (size_t i = 0; i < count; i++) {
+			bool added;
+
+			/* A kernel address has the top bit set too. */
+			if ((frames[i] & FRAME_ANONYMOUS) || (i && frames[i] == frames[i - 1]))
+				continue;
+			if (!hashmap__insert(&locations->native, &frames[i], &added) ||
+			    (added && vector__push(list, frames[i])))
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+int locations__name_files(struct locations *locations, const struct batch *batch)
+{
+	const struct resolver *resolver = locations->resolver;
+	frame_list frames = {};
+	int err = list_frames(locations, batch, &frames);
+
+	vector__sort(&frames, compare_frames);
+	if (!err && resolver->download_timeout_ms) {
+		for_each_file(locations, &frames, prefetch);
+		symbolizer__wait_for_downloads(resolver->symbolizer, resolver->download_timeout_ms);
+	}
+	if (!err)
+		err = for_each_file(locations, &frames, name_frames);
+	vector__free(&frames);
+	return err;
+}
+
+int locations__native(struct locations *locations, uint64_t frame)
+{
+	return *(const int *)hashmap__find(&locations->native, &frame);
+}
+
+int locations__kernel(struct locations *locations, uint64_t address)
+{
+	static const struct symbol_file_facts whole_kernel = { .text_end = UINT64_MAX };
+	bool added;
+	int *location = hashmap__insert(&locations->kernel, &address, &added);
+	struct resolved resolved;
+
+	if (!location || !added)
+		return location ? *location : -ENOMEM;
+	symbolizer__resolve_kernel(locations->resolver->symbolizer, address, &resolved);
+	/* A profile travels, and must not tell where the kernel lies. */
+	resolved.address &= KERNEL_OFFSET_MASK;
+	*location = add_location(locations, &resolved, FRAME_KIND_KERNEL,
+				 add_mapping(locations->profile, KERNEL_PATH, &whole_kernel), 0);
+	return *location;
+}
+
+static int add_generated(struct locations *locations, uint64_t address,
+			 const struct jit_symbol *symbol, bool named)
+{
+	struct resolved_frame frame = { UNNAMED_CODE, UNNAMED_CODE, "", 0, 0 };
+	struct resolved resolved = { address, &frame, 1, named };
+	int runtime = 0;
+
+	if (named)
+		frame = (struct resolved_frame){ symbol->name, symbol->raw_name, symbol->file,
+						 symbol->line, 0 };
+	if (symbol->runtime != JIT_RUNTIME_UNKNOWN)
+		runtime = profile__add_string(locations->profile, jit_runtime__name(symbol->runtime));
+	return add_location(locations, &resolved, FRAME_KIND_JIT, 0, runtime);
+}
+
+int locations__generated(struct locations *locations, const struct batch_task *task,
+			 uint64_t address, uint64_t time)
+{
+	struct generated_key key = { task->pid, task->start_time, address };
+	struct generated_answer *answer = hashmap__insert(&locations->generated, &key, NULL);
+	struct jit_symbol symbol;
+	bool named;
+
+	if (!answer)
+		return -ENOMEM;
+	if (time >= answer->valid_from && time < answer->valid_until)
+		return answer->location;
+	named = jit__resolve(locations->resolver->jit, (pid_t)task->pid, task->start_time, address,
+			     time, &symbol);
+	*answer = (struct generated_answer){ symbol.valid_from, symbol.valid_until,
+					     add_generated(locations, address, &symbol, named) };
+	return answer->location;
+}

@@ -1,0 +1,31 @@
+/* Private to this folder: from a raw frame to a location in the profile, looked up once. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/hashmap.h"
+#include "base/vector.h"
+
+struct batch;
+struct batch_task;
+
+struct locations {
+	const struct resolver *resolver;
+	struct profile *profile;
+	struct hashmap native;	  /* from a frame */
+	struct hashmap kernel;	  /* from an address */
+	struct hashmap generated; /* from a process and an address */
+	VECTOR(uint64_t) scratch; /* for a struct profile_location */
+};
+
+struct locations locations__new(const struct resolver *resolver, struct profile *profile);
+void locations__free(struct locations *locations);
+
+/* Names every frame of the batch that is in a file, a file at a time. Returns 0 or -ENOMEM. */
+int locations__name_files(struct locations *locations, const struct batch *batch);
+
+/* These return a location, or -ENOMEM. */
+int locations__native(struct locations *locations, uint64_t frame);
+int locations__kernel(struct locations *locations, uint64_t address);
+int locations__generated(struct locations *locations, const struct batch_task *task,
+			 uint64_t address, uint64_t time);

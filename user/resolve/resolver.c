@@ -1,0 +1,201 @@
+#include "user/resolve/resolver.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "user/collect/batch.h"
+#include "user/collect/sample_counts.h"
+#include "user/jit/jit.h"
+#include "user/processes/processes.h"
+#include "user/profile/profile.h"
+#include "user/resolve/locations.h"
+#include "user/symbols/symbols.h"
+
+/* The work on one batch. */
+struct resolution {
+	const struct resolver *resolver;
+	const struct batch *batch;
+	struct profile *profile;
+	struct locations locations;
+	VECTOR(uint32_t) stack;
+	/* By their numbers in the batch: those in the profile, plus 1, once they are known. */
+	uint32_t *stacks, *labels;
+};
+
+static int add_labels(struct resolution *resolution, const struct batch_task *task)
+{
+	struct profile_labels labels = { .pid = task->pid, .tid = task->tid };
+	struct workload workload;
+	const struct {
+		uint32_t *label;
+		const char *text;
+	} strings[] = {
+		{ &labels.process, task->process },
+		{ &labels.thread, task->thread },
+		{ &labels.service, workload.name },
+		{ &labels.unit, workload.unit },
+		{ &labels.container_id, workload.container_id },
+		{ &labels.container, workload.container },
+		{ &labels.pod, workload.pod },
+		{ &labels.namespace, workload.namespace },
+	};
+
+	processes__workload(resolution->resolver->processes, task->cgroup, &workload);
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
+		int string = profile__add_string(resolution->profile, strings[i].text);
+
+		if (string < 0)
+			return string;
+		*strings[i].label = (uint32_t)string;
+	}
+	if (!labels.service)
+		labels.service = labels.process;
+	return profile__add_labels(resolution->profile, &labels);
+}
+
+static int push(struct resolution *resolution, int location)
+{
+	return location < 0 ? location : vector__push(&resolution->stack, (uint32_t)location);
+}
+
+/* A stack taken at a tracepoint begins with the frames that ran our program. */
+static bool is_tracing_frame(const struct profile *profile, int location)
+{
+	static const char *const prefixes[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_",
+						"__traceiter_", "bpf_get_stack" };
+	uint32_t function = profile__location(profile, (uint32_t)location)->lines[0].function;
+	const char *name = profile__string(profile, profile__function(profile, function)->name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
+static int push_kernel_frames(struct resolution *resolution, const struct batch_key *key,
+			      const uint64_t *frames)
+{
+	bool interrupted = key->event == EVENT_CPU;
+	size_t count = key->kernel_frames;
+	int err = 0;
+
+	if (count && symbolizer__kernel_is_hidden(resolution->resolver->symbolizer))
+		return push(resolution, locations__kernel(&resolution->locations, 0));
+	for (size_t i = 0; i < count && !err; i++) {
+		/* A return address may be the first byte of the next function. */
+		int location = locations__kernel(&resolution->locations, frames[i] - (i || !interrupted));
+
+		if (location < 0 || interrupted || resolution->stack.count ||
+		    !is_tracing_frame(resolution->profile, location))
+			err = push(resolution, location);
+	}
+	return err;
+}
+
+static int push_user_frames(struct resolution *resolution, const struct batch_key *key,
+			    const uint64_t *frames, size_t count, uint64_t samples)
+{
+	const struct batch_task *task = pool__get(&resolution->batch->tasks, key->task);
+	uint64_t generated[2] = {}; /* unnamed and named */
+	int location = 0, err = 0;
+
+	for (size_t i = 0; i < count && !err; i++) {
+		bool anonymous = frames[i] & FRAME_ANONYMOUS;
+
+		if (!i || frames[i] != frames[i - 1])
+			location = anonymous ? locations__generated(&resolution->locations, task,
+								    FRAME_ADDRESS(frames[i]), key->time)
+					     : locations__native(&resolution->locations, frames[i]);
+		err = push(resolution, location);
+		if (!err && anonymous)
+			generated[profile__location(resolution->profile, (uint32_t)location)->named] +=
+				samples;
+	}
+	if (generated[false] || generated[true])
+		jit__count_frames(resolution->resolver->jit, (pid_t)task->pid, task->start_time,
+				  generated[true], generated[false]);
+	return err;
+}
+
+static int add_stack(struct resolution *resolution, const struct batch_key *key, uint64_t samples)
+{
+	const uint64_t *frames = pool__get(&resolution->batch->stacks, key->stack);
+	size_t count = pool__size(&resolution->batch->stacks, key->stack) / sizeof(*frames);
+	int err;
+
+	resolution->stack.count = 0;
+	err = push_kernel_frames(resolution, key, frames);
+	if (!err)
+		err = push_user_frames(resolution, key, frames + key->kernel_frames,
+				       count - key->kernel_frames, samples);
+	return err ? err
+		   : profile__add_stack(resolution->profile, resolution->stack.items,
+					resolution->stack.count);
+}
+
+/* The kernel kept these samples until it was told whether their cgroup is a target. */
+static bool keep_undecided(const struct resolution *resolution, const struct batch_key *key,
+			   uint64_t samples)
+{
+	const struct batch_task *task = pool__get(&resolution->batch->tasks, key->task);
+	struct sample_counts counts = sample_counts__get();
+
+	if (processes__cgroup_verdict(resolution->resolver->processes, task->cgroup) != CGROUP_TARGETED)
+		return false;
+	sample_counts__add(&counts, key->reason, key->flags, samples);
+	return true;
+}
+
+static int add_sample(struct resolution *resolution, const struct batch_key *key,
+		      const struct batch_total *total)
+{
+	int stack = (int)resolution->stacks[key->stack] - 1;
+	int labels = (int)resolution->labels[key->task] - 1;
+
+	if ((key->flags & SAMPLE_UNDECIDED) && !keep_undecided(resolution, key, total->samples))
+		return 0;
+	/* The names of generated code depend on the process and the time. */
+	if (stack < 0 || (key->flags & SAMPLE_ANONYMOUS))
+		stack = add_stack(resolution, key, total->samples);
+	if (labels < 0)
+		labels = add_labels(resolution, pool__get(&resolution->batch->tasks, key->task));
+	if (stack < 0 || labels < 0)
+		return -ENOMEM;
+	resolution->stacks[key->stack] = (uint32_t)stack + 1;
+	resolution->labels[key->task] = (uint32_t)labels + 1;
+	return profile__add_sample(resolution->profile, &(struct profile_sample){
+								.stack = (uint32_t)stack,
+								.labels = (uint32_t)labels,
+								.event = key->event,
+								.reason = key->reason,
+								.wait_state = key->wait_state,
+								.count = total->count,
+								.value = total->value,
+							});
+}
+
+int resolver__add_batch(const struct resolver *resolver, const struct batch *batch,
+			struct profile *profile)
+{
+	struct resolution resolution = {
+		.resolver = resolver,
+		.batch = batch,
+		.profile = profile,
+		.locations = locations__new(resolver, profile),
+		.stacks = calloc(pool__count(&batch->stacks) + 1, sizeof(uint32_t)),
+		.labels = calloc(pool__count(&batch->tasks) + 1, sizeof(uint32_t)),
+	};
+	int err = -ENOMEM;
+
+	jit__refresh(resolver->jit);
+	if (resolution.stacks && resolution.labels)
+		err = locations__name_files(&resolution.locations, batch);
+	hashmap__for_each(&batch->totals, const struct batch_total, total)
+		if (!err)
+			err = add_sample(&resolution, hashmap__key(&batch->totals, total), total);
+	locations__free(&resolution.locations);
+	vector__free(&resolution.stack);
+	free(resolution.stacks);
+	free(resolution.labels);
+	return err;
+}

@@ -1,0 +1,24 @@
+/* Private to this folder: how --memory-limit is shared out. The BPF ring takes up to an eighth. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct budget {
+	size_t tables, symbols, jit;
+	size_t samples; /* that have no names yet */
+	size_t uploads; /* that have no spool to wait in */
+};
+
+static inline struct budget budget__divide(uint64_t limit)
+{
+	size_t part = limit / 32;
+
+	return (struct budget){
+		.tables = 10 * part,
+		.symbols = 12 * part,
+		.jit = 3 * part,
+		.samples = part,
+		.uploads = 2 * part,
+	};
+}

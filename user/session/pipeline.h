@@ -1,0 +1,30 @@
+/* Private to this folder: the stages from the kernel's samples to a profile, joined up. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "user/jit/jit.h"
+
+struct pipeline;
+struct processes;
+struct profile;
+struct session_config;
+
+/* Loads the programs and the tables of the targets' files, and samples nothing yet. Logs why not. */
+int pipeline__open(const struct session_config *config, struct processes *processes, struct pipeline **out);
+
+/* Returns false if a thread hangs on a file system; `processes` is then still in use. */
+bool pipeline__close(struct pipeline *pipeline);
+
+int pipeline__start(struct pipeline *pipeline);
+void pipeline__stop(struct pipeline *pipeline);
+
+/* Call about once a second: updates the counters, and keeps memory within its limit. */
+void pipeline__tick(struct pipeline *pipeline);
+
+/* Hands over the profile of the time since the last call. Sampling goes on. Logs why it fails. */
+int pipeline__take_profile(struct pipeline *pipeline, struct profile **out);
+
+/* What the user could change to get better stacks, a line at a time. */
+void pipeline__hints(struct pipeline *pipeline, jit_hint_fn emit, void *context);

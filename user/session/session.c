@@ -1,0 +1,239 @@
+#include "user/session/session.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "user/command/command.h"
+#include "user/profile/profile.h"
+#include "user/report/report.h"
+#include "user/session/budget.h"
+#include "user/session/ending.h"
+#include "user/session/pipeline.h"
+
+#define TICK SECOND
+#define LIVE_LINE_TICK (250 * MILLISECOND)
+
+struct session {
+	struct session_config *config; /* with `pids` in place of the ones given */
+	VECTOR(pid_t) pids;
+	struct processes *processes;
+	struct ending *ending;
+	struct outputs *outputs;
+	struct stats_file *stats;
+	struct metrics *metrics;
+	struct uploader *uploader;
+	struct interval_log *log;
+	struct pipeline *pipeline;
+};
+
+/* A thread's id stands for its process. */
+static int find_targets(struct session *session)
+{
+	struct session_config *config = session->config;
+	int err = processes__new(&config->workloads, &session->processes);
+
+	for (size_t i = 0; i < config->pid_count && !err; i++) {
+		struct process_info info = { .pid = config->pids[i] };
+
+		if (processes__info(session->processes, config->pids[i], &info) &&
+		    kill(config->pids[i], 0) && errno == ESRCH) {
+			log_error("there is no process %d.\nGive its id as this PID namespace sees "
+				  "it, or its name with --comm.", config->pids[i]);
+			return -ESRCH;
+		}
+		err = vector__push(&session->pids, info.pid ? info.pid : config->pids[i]);
+	}
+	config->pids = session->pids.items;
+	return err;
+}
+
+/* Everything that can refuse the user's wishes comes before any time is spent on profiling. */
+static int open_destinations(struct session *session)
+{
+	const struct session_config *config = session->config;
+	struct outputs_config outputs = config->outputs;
+	struct upload_config upload = config->upload;
+	int err;
+
+	outputs.events = config->events;
+	upload.interval_ns = config->interval;
+	upload.memory_size = budget__divide(config->memory_limit).uploads;
+	err = outputs__open(&outputs, &session->outputs);
+	if (!err && config->stats_path)
+		err = stats_file__open(config->stats_path, &outputs, &session->stats);
+	if (!err)
+		err = metrics__open(&config->metrics, &session->metrics);
+	if (!err && upload.target_count)
+		err = uploader__open(&upload, &session->uploader);
+	if (!err && upload.target_count)
+		err = interval_log__new(&session->log);
+	return err;
+}
+
+static void close_session(struct session *session)
+{
+	if (pipeline__close(session->pipeline) && session->processes)
+		processes__free(session->processes);
+	vector__free(&session->pids);
+	uploader__close(session->uploader, 0);
+	if (session->log)
+		interval_log__free(session->log);
+	if (session->metrics)
+		metrics__close(session->metrics);
+	if (session->stats)
+		stats_file__close(session->stats);
+	if (session->outputs)
+		outputs__close(session->outputs);
+	ending__close(session->ending);
+}
+
+static void announce(const struct session_config *config)
+{
+	bool whole_system = !config->command && !config->pid_count && !config->name_count &&
+!session_config__has_workloads(config);
+	const char *what = config->outputs.title ? config->outputs.title : "the targets";
+	char rate[32] = "", until[48] = "";
+
+	if (config->events & 1U << EVENT_CPU)
+		snprintf(rate, sizeof(rate), " at %u Hz", config->frequency);
+	if (config->duration)
+		snprintf(until, sizeof(until), " for %g s", (double)config->duration / SECOND);
+	else if (!config->command && isatty(STDERR_FILENO))
+		snprintf(until, sizeof(until), "; Ctrl-C ends it");
+	log_always("profiling %.200s%s%s", whole_system ? "the whole system" : what, rate, until);
+}
+
+static void end_interval(struct session *session)
+{
+	struct profile *profile;
+
+	if (session->uploader && pipeline__take_profile(session->pipeline, &profile) == 0) {
+		uploader__submit(session->uploader, profile);
+		outputs__write(session->outputs, profile);
+		profile__free(profile);
+		malloc_trim(0);
+	}
+	metrics__publish(session->metrics);
+	if (session->log)
+		interval_log__write(session->log);
+}
+
+static void sample_until_the_end(struct session *session)
+{
+	const struct session_config *config = session->config;
+	bool live = !config->command && !session->uploader && log__enabled(LOG_LEVEL_INFO) &&
+		    isatty(STDERR_FILENO);
+	uint64_t start = clock__monotonic(), now = start;
+	uint64_t end = config->duration ? start + config->duration : UINT64_MAX;
+	uint64_t interval_end = start + config->interval;
+
+	while (!ending__wait(session->ending,
+			     MIN(MIN(end, interval_end), now + (live ? LIVE_LINE_TICK : TICK)))) {
+		now = clock__monotonic();
+		if (now >= end)
+			break;
+		pipeline__tick(session->pipeline);
+		metrics__heartbeat(session->metrics);
+		if (live)
+			live_line__draw(now - start, config->duration);
+		if (now >= interval_end) {
+			end_interval(session);
+			interval_end += ((now - interval_end) / config->interval + 1) * config->interval;
+		}
+	}
+	if (live)
+		live_line__erase();
+}
+
+static void keep_hint(void *hints, const char *line)
+{
+	pool__add_string(hints, line);
+}
+
+static void print_summary(struct session *session, const struct profile *profile)
+{
+	const char *lines[16];
+	struct summary summary = { .profile = profile, .outputs = session->outputs, .hints = lines };
+	struct pool hints = {};
+
+	if (!log__enabled(LOG_LEVEL_INFO))
+		return;
+	pipeline__hints(session->pipeline, keep_hint, &hints);
+	summary.hint_count = MIN(pool__count(&hints), ARRAY_SIZE(lines));
+	for (uint32_t i = 0; i < summary.hint_count; i++)
+		lines[i] = pool__get(&hints, i);
+	summary__print(&summary, stderr);
+	pool__free(&hints);
+}
+
+/* One destination's failure does not keep the profile from the others. */
+static int deliver(struct session *session)
+{
+	struct profile *profile;
+	bool failed = false;
+
+	pipeline__stop(session->pipeline);
+	if (pipeline__take_profile(session->pipeline, &profile))
+		return -ENOMEM;
+	if (session->uploader)
+		uploader__submit(session->uploader, profile);
+	if (outputs__write(session->outputs, profile)) {
+		outputs__rescue(session->outputs, profile);
+		failed = true;
+	}
+	failed |= uploader__close(session->uploader, UPLOAD_FLUSH_TIMEOUT_NS) != 0;
+	session->uploader = NULL;
+	metrics__publish(session->metrics);
+	if (session->log)
+		interval_log__write(session->log);
+	if (session->stats)
+		failed |= stats_file__write(session->stats) != 0;
+	print_summary(session, session->log ? NULL : profile);
+	profile__free(profile);
+	return failed ? -EIO : 0;
+}
+
+static int profile_targets(struct session *session)
+{
+	struct command *command = session->config->command;
+	int err = pipeline__start(session->pipeline);
+
+	if (err)
+		return err;
+	announce(session->config);
+	/* The command's exit status then says why it could not run. */
+	if (command && command__release(command))
+		return 0;
+	sample_until_the_end(session);
+	err = deliver(session);
+	ending__wait_for_command(session->ending);
+	return err;
+}
+
+int session__run(const struct session_config *config)
+{
+	struct session_config resolved = *config;
+	struct session session = { .config = &resolved };
+	int err;
+
+	/* Large blocks go back to the system when freed, and threads do not each keep a heap. */
+	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	mallopt(M_ARENA_MAX, 2);
+	err = find_targets(&session);
+	if (!err)
+		err = ending__open(&resolved, &session.ending);
+	if (!err)
+		err = open_destinations(&session);
+	if (!err)
+		err = pipeline__open(&resolved, session.processes, &session.pipeline);
+	if (!err)
+		err = profile_targets(&session);
+	close_session(&session);
+	return err;
+}
