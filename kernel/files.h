@@ -55,7 +55,8 @@ INLINE void file__note_use(struct file_entry *entry, const struct vma_search *se
 			   __u64 time)
 {
 	__u32 now = COARSE_TIME(time) | 1;
-	__u32 period = entry->reason == REASON_TABLE_PENDING ? FILE_PENDING_PERIOD : FILE_USE_PERIOD;
+	__u32 period =
+		entry->reason == REASON_TABLE_PENDING ? FILE_PENDING_PERIOD : FILE_USE_PERIOD;
 
 	/* Another CPU's sample may be a little later than this one. */
 	if (likely(entry->used && now - entry->used + period < 2 * period))

@@ -1,4 +1,5 @@
-/* Lets user space learn the key and id of a file that it has mapped, from the code that walks use. */
+/* Lets user space learn the key and id of a file that it has mapped, from the code that walks use.
+ */
 #pragma once
 
 #include "kernel/files.h"
@@ -16,7 +17,7 @@ int identify(const __u64 *address)
 	const struct file_entry *entry;
 
 	own_level = task->thread_pid->level;
-	own_namespace = pid__at_level(task->thread_pid, own_level).namespace;
+	own_namespace = task__pid_at_level(task, own_level).namespace;
 	if (*address) {
 		enum reason reason;
 

@@ -6,7 +6,8 @@
 #define MAX_FILE_OFFSET (1ULL << 32)
 #define MAX_RETURN_INSTANCES 64
 
-/* Shared executable memory is how runtimes map generated code twice; loaders map files privately. */
+/* Shared executable memory is how runtimes map generated code twice; loaders map files privately.
+ */
 INLINE bool mapping__has_file(struct walker *walker)
 {
 	struct vma_search *search = &walker->search;
@@ -112,7 +113,8 @@ INLINE void walker__see_through_uprobes(struct walker *walker)
 
 	if ((frame->pc - walker->uprobe_page) >> settings.page_shift)
 		return;
-	if (frame->interrupted && READ_FIELD(struct uprobe_task, walker->uprobe_task, active_uprobe))
+	if (frame->interrupted &&
+	    READ_FIELD(struct uprobe_task, walker->uprobe_task, active_uprobe))
 		frame->pc = READ_FIELD(struct uprobe_task, walker->uprobe_task, vaddr);
 	else if (frame->pc == walker->uprobe_page)
 		walker__undo_return_probe(walker);

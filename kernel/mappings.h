@@ -30,16 +30,17 @@ enum descent {
 #define COPIED_FIELD(search, type, field) \
 	(*(__u64 *)((char *)(search)->copy + bpf_core_field_offset(type, field)))
 
-#define FIELD_END(type, field) (bpf_core_field_offset(type, field) + bpf_core_field_size(type, field))
+#define FIELD_END(type, field) \
+	(bpf_core_field_offset(type, field) + bpf_core_field_size(type, field))
 
 /* Unused pivots are 0; the slot after the last used one reaches to the end of the node. */
-#define MAPLE_CHILD(search, type, address) \
-	({ \
-		const __u64 *pivots_ = &COPIED_FIELD(search, type, pivot); \
-		__u32 count_ = bpf_core_field_size(type, pivot) / 8, slot_ = 0; \
+#define MAPLE_CHILD(search, type, address)                                                         \
+	({                                                                                         \
+		const __u64 *pivots_ = &COPIED_FIELD(search, type, pivot);                         \
+		__u32 count_ = bpf_core_field_size(type, pivot) / 8, slot_ = 0;                    \
 		while (slot_ < count_ && pivots_[slot_] < (address) && (pivots_[slot_] || !slot_)) \
-			slot_++; \
-		(&COPIED_FIELD(search, type, slot))[slot_]; \
+			slot_++;                                                                   \
+		(&COPIED_FIELD(search, type, slot))[slot_];                                        \
 	})
 
 VERIFIED_ONCE int maple__descend(struct vma_search *search, __u64 address)
@@ -114,7 +115,8 @@ VERIFIED_ONCE int vma__read(struct vma_search *search, __u64 address)
 	search->start = COPIED_FIELD(search, struct vm_area_struct, vm_start);
 	search->end = COPIED_FIELD(search, struct vm_area_struct, vm_end);
 	search->flags = COPIED_FIELD(search, struct vm_area_struct, vm_flags);
-	search->offset = COPIED_FIELD(search, struct vm_area_struct, vm_pgoff) << settings.page_shift;
+	search->offset = COPIED_FIELD(search, struct vm_area_struct, vm_pgoff)
+			 << settings.page_shift;
 	search->file = COPIED_FIELD(search, struct vm_area_struct, vm_file);
 	if (COPIED_FIELD(search, struct vm_area_struct, vm_mm) != search->mm ||
 	    address < search->start || address >= search->end)

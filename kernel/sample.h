@@ -48,14 +48,16 @@ INLINE bool task__has_user_stack(struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;
 
-	return mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) && mm->start_code;
+	return mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+	       mm->start_code;
 }
 
 INLINE void sample__take_walk(struct walker *walker, struct task_struct *task)
 {
 	struct sample_record *record = &walker->record;
 
-	if (unlikely(walker->reason != REASON_NONE) && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+	if (unlikely(walker->reason != REASON_NONE) &&
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return;
 	record->user_frames = walker->depth;
 	record->reason = walker->reason;

@@ -11,7 +11,7 @@
 
 struct unwind_stack {
 	__u64 start, size; /* of what the window holds */
-	__u64 word;	   /* the result of stack__fetch */
+	__u64 word;        /* the result of stack__fetch */
 	__u64 window[WINDOW_SIZE / 8];
 };
 

@@ -20,10 +20,11 @@ struct numbered_pid {
 	__u64 namespace;
 };
 
-INLINE struct numbered_pid pid__at_level(struct pid *pid, __u32 level)
+INLINE struct numbered_pid task__pid_at_level(struct task_struct *task, __u64 level)
 {
-	char *upid = (char *)pid + bpf_core_field_offset(struct pid, numbers) +
-		     (level & 63) * bpf_core_type_size(struct upid);
+	__u64 upid = READ_FIELD(struct task_struct, task, thread_pid) +
+		     bpf_core_field_offset(struct pid, numbers) +
+		     level * bpf_core_type_size(struct upid);
 
 	return (struct numbered_pid){ READ_FIELD(struct upid, upid, nr),
 				      READ_FIELD(struct upid, upid, ns) };
@@ -40,7 +41,7 @@ INLINE __u32 task__tid(struct task_struct *task)
 	pid = task->thread_pid;
 	if (!pid || pid->level < own_level)
 		return 0;
-	found = pid__at_level(pid, own_level);
+	found = task__pid_at_level(task, own_level);
 	return found.namespace == own_namespace ? found.number : 0;
 }
 

@@ -8,7 +8,10 @@
 #define FRAMES_PER_CLOCK_CHECK 256
 
 /* What a turn of bpf_loop returns. */
-enum { WALK_ON, WALK_DONE };
+enum {
+	WALK_ON,
+	WALK_DONE
+};
 
 INLINE int walk__end(struct walker *walker, enum reason reason)
 {
@@ -150,7 +153,8 @@ VERIFIED_ONCE int walk__step_by_rule(struct walker *walker, __u32 number)
 
 VERIFIED_ONCE int walk__step_by_signal(struct walker *walker)
 {
-	return walker ? unwind_frame__step_signal(&walker->frame, &walker->stack) : UNWIND_NO_PROGRESS;
+	return walker ? unwind_frame__step_signal(&walker->frame, &walker->stack)
+		      : UNWIND_NO_PROGRESS;
 }
 
 VERIFIED_ONCE int walk__step_by_shortcut(struct walker *walker, const struct cached_rule *cached)
@@ -252,7 +256,8 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 	walker->reason = REASON_DEPTH_LIMIT;
 	walker->uprobe_page = 0;
 	if (unlikely(uprobe_task)) {
-		__u64 area = READ_FIELD(struct mm_struct, walker->search.mm, uprobes_state.xol_area);
+		__u64 area =
+			READ_FIELD(struct mm_struct, walker->search.mm, uprobes_state.xol_area);
 
 		walker->uprobe_task = (__u64)uprobe_task;
 		walker->uprobe_page = READ_FIELD(struct xol_area, area, vaddr);

@@ -32,7 +32,7 @@ struct walker {
 	__u64 start, size, base;
 	__u32 depth;
 	__u32 guessed_depth; /* the depth after the last step without a rule */
-	bool exact;	     /* use whole rules, which keep every callee-saved register */
+	bool exact;          /* use whole rules, which keep every callee-saved register */
 	__u8 reason;
 
 	__u32 mapping_count, current;
@@ -62,11 +62,11 @@ struct walker {
 	struct sample_record record;
 };
 
-#define WALKER_MAP(name) \
-	struct { \
-		__uint(type, BPF_MAP_TYPE_ARRAY); \
-		__uint(max_entries, 1); \
-		__uint(key_size, sizeof(__u32)); \
+#define WALKER_MAP(name)                                   \
+	struct {                                           \
+		__uint(type, BPF_MAP_TYPE_ARRAY);          \
+		__uint(max_entries, 1);                    \
+		__uint(key_size, sizeof(__u32));           \
 		__uint(value_size, sizeof(struct walker)); \
 	} name SEC(".maps")
 

@@ -105,7 +105,8 @@ static int add_vdso(struct binaries *binaries)
 
 	if (!header)
 		return 0;
-	err = mapped_file__copy(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
+	err = mapped_file__copy(header,
+				header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
 				&file.mapped);
 	if (!err)
 		err = programs__identify(binaries->config.programs, NULL, &identity);
@@ -145,7 +146,8 @@ int binaries__new(const struct binaries_config *config, struct binaries **out)
 		.by_fingerprint = HASHMAP(uint64_t, uint32_t),
 	};
 	binaries->known = metric__gauge("files", "Mapped files that are known.");
-	binaries->loaded = metric__counter("tables_loaded", "Tables that were compiled and loaded.");
+	binaries->loaded =
+		metric__counter("tables_loaded", "Tables that were compiled and loaded.");
 	binaries->evicted = metric__counter("tables_evicted", "Tables that made way for others.");
 	err = table_space__new(bpf_map__fd(skeleton->maps.chunks), config->table_budget,
 			       &binaries->space);

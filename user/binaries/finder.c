@@ -102,7 +102,8 @@ static bool try_file(struct search *search, int fd, struct root *root, bool long
 	if (fd < 0)
 		return false;
 	if (!long_shot || has_inode(fd, search->mapping->inode))
-		binaries__add(search->finder->binaries, fd, search->path, root, search->urgency, &id);
+		binaries__add(search->finder->binaries, fd, search->path, root, search->urgency,
+			      &id);
 	close(fd);
 	if (id && (!search->wanted_id || id == search->wanted_id))
 		search->found_id = id;
@@ -116,7 +117,8 @@ static bool try_process(struct search *search, struct root *root)
 	char name[64];
 
 	remember_root(search->finder, root);
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
 	return try_file(search, root__open(root, search->path), root, true) ||
 	       try_file(search, processes__open(processes, mapping->pid, name), root, false) ||
 	       try_file(search, processes__open(processes, mapping->pid, "exe"), root, true) ||
@@ -220,10 +222,13 @@ static int try_mapping(const struct process_mapping *mapping, void *context)
 /* A file that was let go, or was written again in place, is likely to be where it was. */
 static bool try_known_path(struct finder *finder, const struct file_record *record)
 {
-	struct search search = { .finder = finder, .urgency = URGENCY_SAMPLED, .wanted_id = record->id };
+	struct search search = { .finder = finder,
+				 .urgency = URGENCY_SAMPLED,
+				 .wanted_id = record->id };
 	struct symbol_file known;
 
-	binaries__get_file(finder->binaries, binaries__find_by_inode(finder->binaries, record), &known);
+	binaries__get_file(finder->binaries, binaries__find_by_inode(finder->binaries, record),
+			   &known);
 	search.path = known.path;
 	if (known.path[0] == '/')
 		try_file(&search, root__open(known.root, known.path), known.root, false);

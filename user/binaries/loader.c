@@ -190,7 +190,8 @@ static void install(struct job *job, const struct unwind_table *compiled)
 	struct loaded_table *table = calloc(1, sizeof(*table));
 
 	if (!table || allocate(job, &table->address)) {
-		log_debug("no room for the %zu bytes of the table of %s", job->size, job->file.path);
+		log_debug("no room for the %zu bytes of the table of %s", job->size,
+			  job->file.path);
 		free(table);
 		finish(job, NULL, REASON_MEMORY_LIMIT);
 		return;
@@ -257,7 +258,8 @@ static bool take_job(struct binaries *binaries, struct job *job)
 {
 	for (int urgency = URGENCY_SAMPLED; urgency >= 0; urgency--) {
 		while (binaries->queues[urgency].count) {
-			uint32_t id = binaries->queues[urgency].items[--binaries->queues[urgency].count];
+			uint32_t id =
+				binaries->queues[urgency].items[--binaries->queues[urgency].count];
 			const struct binary *binary = registry__find(binaries, id);
 
 			if (!binary || !binary->queued)

@@ -49,13 +49,16 @@ static void note_use(struct binary *binary, const struct file_entry *entry)
 	if (!entry->used || entry->used == binary->last_used_in_kernel)
 		return;
 	binary->last_used_in_kernel = entry->used;
-	binary->last_used = MAX(binary->last_used, now - ((uint64_t)MAX(age, 0) << 20) + USE_PERIOD);
+	binary->last_used =
+		MAX(binary->last_used, now - ((uint64_t)MAX(age, 0) << 20) + USE_PERIOD);
 }
 
 void registry__publish(struct binaries *binaries, struct binary *binary, struct loaded_table *table,
 		       enum reason reason)
 {
-	struct file_entry entry = { .id = binary->id, .reason = reason, .released = !binary->mapped };
+	struct file_entry entry = { .id = binary->id,
+				    .reason = reason,
+				    .released = !binary->mapped };
 	struct file_entry previous;
 
 	if (!bpf_map_lookup_elem(binaries->files_fd, &binary->key, &previous))
@@ -89,7 +92,9 @@ void registry__remove(struct binaries *binaries, struct binary *binary)
 /* Also adds the files that only the kernel knows, because their notices were lost. */
 static void read_uses(struct binaries *binaries)
 {
-	enum { AT_ONCE = 256 };
+	enum {
+		AT_ONCE = 256
+	};
 	struct file_entry entries[AT_ONCE];
 	struct file_key keys[AT_ONCE];
 	uint64_t position;
@@ -98,8 +103,8 @@ static void read_uses(struct binaries *binaries)
 	for (void *from = NULL; !err; from = &position) {
 		uint32_t count = AT_ONCE;
 
-		err = bpf_map_lookup_batch(binaries->files_fd, from, &position, keys, entries, &count,
-					   NULL);
+		err = bpf_map_lookup_batch(binaries->files_fd, from, &position, keys, entries,
+					   &count, NULL);
 		if (err && err != -ENOENT)
 			return;
 		for (uint32_t i = 0; i < count; i++) {

@@ -23,9 +23,9 @@ struct binary {
 	struct mapped_file *mapped; /* NULL if unreadable or let go */
 	struct root *root;
 
-	enum reason reason;	    /* why walks stop in it */
+	enum reason reason;         /* why walks stop in it */
 	struct loaded_table *table; /* NULL also for a file that has no rules */
-	size_t table_size;	    /* once it has been compiled */
+	size_t table_size;          /* once it has been compiled */
 	uint64_t fingerprint;
 	bool queued;
 	enum urgency urgency;
@@ -45,7 +45,7 @@ struct binaries {
 
 	pthread_mutex_t lock; /* for all below; the functions here need it held */
 	pthread_cond_t changed;
-	struct hashmap by_id;	       /* to struct binary, which an insertion moves */
+	struct hashmap by_id;          /* to struct binary, which an insertion moves */
 	struct hashmap by_fingerprint; /* to the id of a file that has a table */
 	VECTOR(uint32_t) queues[URGENCY_SAMPLED + 1];
 	bool loading, stopping;

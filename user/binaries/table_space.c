@@ -87,7 +87,8 @@ static int add_chunk(struct table_space *space)
 	if (fd < 0)
 		return fd;
 	memory = mmap(NULL, CHUNK_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	err = memory == MAP_FAILED ? -errno : bpf_map_update_elem(space->chunks_fd, &number, &fd, 0);
+	err = memory == MAP_FAILED ? -errno
+				   : bpf_map_update_elem(space->chunks_fd, &number, &fd, 0);
 	if (!err)
 		err = vector__push(&space->chunks, memory);
 	if (!err && !number)
@@ -197,18 +198,21 @@ void table_space__write(struct table_space *space, uint32_t address, const void 
 void table_space__retire(struct table_space *space, uint32_t address, size_t size)
 {
 	pthread_mutex_lock(&space->lock);
-	vector__push(&space->retired, (struct range){ address, (uint32_t)ROUND_UP(size, ALIGNMENT) });
+	vector__push(&space->retired,
+		     (struct range){ address, (uint32_t)ROUND_UP(size, ALIGNMENT) });
 	pthread_mutex_unlock(&space->lock);
 }
 
 void table_space__prepare(struct table_space *space)
 {
-	if (space->high_water + SPARE_ROOM > backed_size(space) && backed_size(space) < space->capacity)
+	if (space->high_water + SPARE_ROOM > backed_size(space) &&
+	    backed_size(space) < space->capacity)
 		add_chunk(space);
 }
 
 void table_space__give_back(struct table_space *space, uint32_t address, size_t size)
 {
-	if (!vector__push(&space->free, (struct range){ address, (uint32_t)ROUND_UP(size, ALIGNMENT) }))
+	if (!vector__push(&space->free,
+			  (struct range){ address, (uint32_t)ROUND_UP(size, ALIGNMENT) }))
 		merge_free_ranges(&space->free);
 }

@@ -9,7 +9,8 @@
 
 struct table_space;
 
-/* `chunks_fd` is the array of arrays. The budget is rounded down to whole chunks, but one at least. */
+/* `chunks_fd` is the array of arrays. The budget is rounded down to whole chunks, but one at least.
+ */
 int table_space__new(int chunks_fd, size_t budget, struct table_space **out);
 void table_space__free(struct table_space *space);
 
@@ -17,7 +18,8 @@ size_t table_space__capacity(const struct table_space *space);
 
 /* -ENOSPC: no free range is that long, even with the retired ones. */
 int table_space__allocate(struct table_space *space, size_t size, uint32_t *address);
-void table_space__write(struct table_space *space, uint32_t address, const void *bytes, size_t size);
+void table_space__write(struct table_space *space, uint32_t address, const void *bytes,
+			size_t size);
 
 /* For a range that no entry names any more. It is used again once no walk can be reading it. */
 void table_space__retire(struct table_space *space, uint32_t address, size_t size);

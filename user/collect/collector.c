@@ -28,7 +28,8 @@ static int open_parts(struct collector *collector, const struct programs_config 
 	if (err)
 		return err;
 	if (config->events & 1U << EVENT_CPU)
-		program_fd = bpf_program__fd(programs__skeleton(collector->programs)->progs.sample_cpu);
+		program_fd =
+			bpf_program__fd(programs__skeleton(collector->programs)->progs.sample_cpu);
 	err = cpu_clocks__open(program_fd, config->frequency, &collector->clocks);
 	if (err)
 		return err;
@@ -142,7 +143,8 @@ int collector__probe(void)
 	err = collector__start(collector);
 	if (!err && !spin_until_sampled(collector)) {
 		log_error("the CPU clock events open but give no samples.\n"
-			  "Run on a kernel of the machine's own, not in a sandbox that imitates one.");
+			  "Run on a kernel of the machine's own, not in a sandbox that imitates "
+			  "one.");
 		err = -ETIMEDOUT;
 	}
 	collector__close(collector);

@@ -11,7 +11,8 @@ struct batch;
 struct collector;
 struct cpu_clocks;
 
-/* Loads the programs, proves that they work on this kernel, and samples nothing yet. Logs why not. */
+/* Loads the programs, proves that they work on this kernel, and samples nothing yet. Logs why not.
+ */
 int collector__open(const struct programs_config *config, struct collector **out);
 void collector__close(struct collector *collector);
 

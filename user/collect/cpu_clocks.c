@@ -98,7 +98,8 @@ static int open_cpu(struct cpu_clocks *clocks, int cpu)
 		.wakeup_watermark = 1,
 	};
 
-	clock->fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	clock->fd =
+		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	if (clock->fd < 0)
 		return -errno;
 	if (ticks && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd)) {

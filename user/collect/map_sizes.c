@@ -36,7 +36,8 @@ static uint32_t sample_ring_size(const struct programs_config *config)
 		clamp(MIN(2 * wanted, config->memory_limit / 8), 512 * KIB, 256 * MIB));
 }
 
-static size_t size_walkers(struct bpf_map *map, uint32_t count, const struct programs_config *config)
+static size_t size_walkers(struct bpf_map *map, uint32_t count,
+			   const struct programs_config *config)
 {
 	size_t size = bpf_map__value_size(map) + frame_bytes(config);
 
@@ -66,9 +67,11 @@ int map_sizes__choose(struct profiler_bpf *skeleton, const struct programs_confi
 		return cpus;
 	*bytes = bpf_map__value_size(skeleton->maps.pid_sets);
 	*bytes += size_ring(skeleton->maps.samples, sample_ring_size(config));
-	*bytes += size_ring(skeleton->maps.notices,
-			    power_of_two_below(clamp((uint64_t)cpus * 16 * KIB, 256 * KIB, 4 * MIB)));
-	*bytes += size_hash(skeleton->maps.files, clamp(config->memory_limit / (32 * KIB), 1024, 16384));
+	*bytes +=
+		size_ring(skeleton->maps.notices,
+			  power_of_two_below(clamp((uint64_t)cpus * 16 * KIB, 256 * KIB, 4 * MIB)));
+	*bytes += size_hash(skeleton->maps.files,
+			    clamp(config->memory_limit / (32 * KIB), 1024, 16384));
 	*bytes += size_walkers(skeleton->maps.cpu_walkers,
 			       config->events & 1U << EVENT_CPU ? (uint32_t)cpus : 1, config);
 	return 0;

@@ -78,7 +78,8 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.nested = !in_first_pid_namespace(),
 	};
 	for (uint32_t i = 0; i < settings->name_count; i++)
-		memcpy(settings->names[i], config->names[i], strnlen(config->names[i], COMM_SIZE - 1));
+		memcpy(settings->names[i], config->names[i],
+		       strnlen(config->names[i], COMM_SIZE - 1));
 }
 
 static void choose_programs(struct profiler_bpf *skeleton, const struct programs_config *config)
@@ -98,7 +99,8 @@ static void log_verified_sizes(const struct profiler_bpf *skeleton)
 
 	if (!log__enabled(LOG_LEVEL_DEBUG))
 		return;
-	bpf_object__for_each_program (program, skeleton->obj) {
+	bpf_object__for_each_program(program, skeleton->obj)
+	{
 		struct bpf_prog_info info = {};
 		uint32_t size = sizeof(info);
 
@@ -115,8 +117,6 @@ static int load(struct programs *programs, const struct programs_config *config)
 	int err;
 
 	libbpf_set_print(print_libbpf);
-	/* Every kernel that we support charges maps to the cgroup, not to RLIMIT_MEMLOCK. */
-	libbpf_set_memlock_rlim(0);
 	skeleton = programs->skeleton = profiler_bpf__open();
 	if (!skeleton)
 		return -errno;
@@ -151,9 +151,11 @@ static int prove_mapping_lookup(struct programs *programs)
 	err = programs__identify(programs, address, &identity);
 	if (!err)
 		bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.files), &identity.key);
-	if (err || identity.key.inode != status.st_ino || identity.key.size != (__u64)status.st_size) {
-		log_error("this kernel keeps a process's mappings in a way that ebpfprof cannot read."
-			  "\nUse a newer ebpfprof, or a kernel that its manual lists as tested.");
+	if (err || identity.key.inode != status.st_ino ||
+	    identity.key.size != (__u64)status.st_size) {
+		log_error(
+			"this kernel keeps a process's mappings in a way that ebpfprof cannot read."
+			"\nUse a newer ebpfprof, or a kernel that its manual lists as tested.");
 		err = -ENOTSUP;
 	}
 	munmap(address, 1);
@@ -235,7 +237,8 @@ int programs__identify(struct programs *programs, const void *address, struct id
 	pthread_mutex_lock(&programs->identify_lock);
 	/* Our other threads map and unmap too. */
 	for (int attempt = 0; attempt < 8; attempt++) {
-		err = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.identify), &run);
+		err = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.identify),
+					     &run);
 		if (err || run.retval == REASON_NONE || run.retval == REASON_MEMORY_LIMIT)
 			break;
 	}
@@ -294,7 +297,8 @@ uint64_t programs__tally(const struct programs *programs, enum tally which)
 	uint64_t *counts = calloc((size_t)cpus, sizeof(*counts)), sum = 0;
 	uint32_t key = which;
 
-	if (counts && !bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.tallies), &key, counts))
+	if (counts &&
+	    !bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.tallies), &key, counts))
 		for (int cpu = 0; cpu < cpus; cpu++)
 			sum += counts[cpu];
 	free(counts);

@@ -11,12 +11,13 @@ struct sample_counts sample_counts__get(void)
 		metric__counter("complete", "Samples whose stack was walked to its root.");
 	counts.guessed = metric__counter(
 		"guessed", "Complete stacks that needed a frame pointer where no rule applied.");
-	counts.lost = metric__counter("lost", "Samples that were taken and never reached user space.");
+	counts.lost =
+		metric__counter("lost", "Samples that were taken and never reached user space.");
 	/* A backend's limit cuts an upload, not a sample. */
 	for (enum reason reason = REASON_NONE + 1; reason < REASON_BACKEND_LIMIT; reason++)
-		counts.by_reason[reason] =
-			metric__register(METRIC_COUNTER, "truncated", "Samples whose stack was cut.",
-					 "reason", reason__name(reason));
+		counts.by_reason[reason] = metric__register(METRIC_COUNTER, "truncated",
+							    "Samples whose stack was cut.",
+							    "reason", reason__name(reason));
 	counts.by_reason[REASON_BACKEND_LIMIT] = NULL;
 	return counts;
 }

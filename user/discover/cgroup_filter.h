@@ -1,4 +1,5 @@
-/* Private to this folder: gives the kernel's filter the verdict on each cgroup that it announces. */
+/* Private to this folder: gives the kernel's filter the verdict on each cgroup that it announces.
+ */
 #pragma once
 
 #include "base/hashmap.h"

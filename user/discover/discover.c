@@ -108,7 +108,8 @@ static int scan_process(pid_t pid, void *context)
 
 	discover->scanned_pid = pid;
 	if (programs__is_target(discover->config.programs, pid))
-		processes__each_mapping(discover->config.processes, pid, on_present_mapping, discover);
+		processes__each_mapping(discover->config.processes, pid, on_present_mapping,
+					discover);
 	return 0;
 }
 
@@ -154,7 +155,8 @@ static void wait_for_work(struct discover *discover, uint64_t deadline)
 		{ .fd = discover->notices_fd, .events = POLLIN },
 		{ .fd = cpu_clocks__fd(discover->config.clocks), .events = POLLIN },
 	};
-	struct timespec period = clock__timespec(MIN(SECOND / discover->config.frequency, POLL_PERIOD));
+	struct timespec period =
+		clock__timespec(MIN(SECOND / discover->config.frequency, POLL_PERIOD));
 	eventfd_t unused;
 
 	if (!discover->resting || ppoll(waits, 2, &period, NULL) == 0)
@@ -233,7 +235,8 @@ int discover__start(const struct discover_config *config, struct discover **out)
 		.answered = PTHREAD_COND_INITIALIZER,
 	};
 	if (discover->wake_fd >= 0)
-		discover->notices = ring_buffer__new(discover->notices_fd, on_notice, discover, NULL);
+		discover->notices =
+			ring_buffer__new(discover->notices_fd, on_notice, discover, NULL);
 	err = discover->notices ? 0 : -errno;
 	cgroup_filter__init(&discover->cgroups, config->processes,
 			    bpf_map__fd(skeleton->maps.cgroups));

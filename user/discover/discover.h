@@ -34,4 +34,3 @@ bool discover__stop(struct discover *discover);
 
 /* Waits until all that has happened so far has been dealt with, or until the deadline. */
 void discover__catch_up(struct discover *discover, uint64_t deadline);
-

@@ -79,7 +79,8 @@ static int add_location(struct locations *locations, const struct resolved *reso
 
 		if (function < 0)
 			return function;
-		location->lines[i] = (struct profile_line){ (uint32_t)function, resolved->frames[i].line };
+		location->lines[i] =
+			(struct profile_line){ (uint32_t)function, resolved->frames[i].line };
 	}
 	return profile__add_location(locations->profile, location);
 }
@@ -219,7 +220,8 @@ static int add_generated(struct locations *locations, uint64_t address,
 		frame = (struct resolved_frame){ symbol->name, symbol->raw_name, symbol->file,
 						 symbol->line, 0 };
 	if (symbol->runtime != JIT_RUNTIME_UNKNOWN)
-		runtime = profile__add_string(locations->profile, jit_runtime__name(symbol->runtime));
+		runtime =
+			profile__add_string(locations->profile, jit_runtime__name(symbol->runtime));
 	return add_location(locations, &resolved, FRAME_KIND_JIT, 0, runtime);
 }
 

@@ -12,8 +12,8 @@ struct batch_task;
 struct locations {
 	const struct resolver *resolver;
 	struct profile *profile;
-	struct hashmap native;	  /* from a frame */
-	struct hashmap kernel;	  /* from an address */
+	struct hashmap native;    /* from a frame */
+	struct hashmap kernel;    /* from an address */
 	struct hashmap generated; /* from a process and an address */
 	VECTOR(uint64_t) scratch; /* for a struct profile_location */
 };

@@ -83,7 +83,8 @@ static int push_kernel_frames(struct resolution *resolution, const struct batch_
 		return push(resolution, locations__kernel(&resolution->locations, 0));
 	for (size_t i = 0; i < count && !err; i++) {
 		/* A return address may be the first byte of the next function. */
-		int location = locations__kernel(&resolution->locations, frames[i] - (i || !interrupted));
+		int location =
+			locations__kernel(&resolution->locations, frames[i] - (i || !interrupted));
 
 		if (location < 0 || interrupted || resolution->stack.count ||
 		    !is_tracing_frame(resolution->profile, location))
@@ -104,12 +105,13 @@ static int push_user_frames(struct resolution *resolution, const struct batch_ke
 
 		if (!i || frames[i] != frames[i - 1])
 			location = anonymous ? locations__generated(&resolution->locations, task,
-								    FRAME_ADDRESS(frames[i]), key->time)
+								    FRAME_ADDRESS(frames[i]),
+								    key->time)
 					     : locations__native(&resolution->locations, frames[i]);
 		err = push(resolution, location);
 		if (!err && anonymous)
-			generated[profile__location(resolution->profile, (uint32_t)location)->named] +=
-				samples;
+			generated[profile__location(resolution->profile, (uint32_t)location)
+					  ->named] += samples;
 	}
 	if (generated[false] || generated[true])
 		jit__count_frames(resolution->resolver->jit, (pid_t)task->pid, task->start_time,
@@ -140,7 +142,8 @@ static bool keep_undecided(const struct resolution *resolution, const struct bat
 	const struct batch_task *task = pool__get(&resolution->batch->tasks, key->task);
 	struct sample_counts counts = sample_counts__get();
 
-	if (processes__cgroup_verdict(resolution->resolver->processes, task->cgroup) != CGROUP_TARGETED)
+	if (processes__cgroup_verdict(resolution->resolver->processes, task->cgroup) !=
+	    CGROUP_TARGETED)
 		return false;
 	sample_counts__add(&counts, key->reason, key->flags, samples);
 	return true;

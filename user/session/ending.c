@@ -15,7 +15,10 @@
 #include "user/command/command.h"
 #include "user/session/session.h"
 
-enum { WAIT_SIGNALS, WAIT_TARGETS };
+enum {
+	WAIT_SIGNALS,
+	WAIT_TARGETS
+};
 
 struct ending {
 	struct command *command;

@@ -31,7 +31,7 @@ struct pipeline {
 	struct resolver resolver;
 	struct profile *profile;
 	uint64_t profile_start; /* monotonic */
-	uint64_t settled;	/* samples up to this time have their names */
+	uint64_t settled;       /* samples up to this time have their names */
 	uint64_t stop_time;
 	uint64_t next_age;
 };
@@ -125,7 +125,8 @@ static int open_stages(struct pipeline *pipeline)
 	return -ENOMEM;
 }
 
-int pipeline__open(const struct session_config *config, struct processes *processes, struct pipeline **out)
+int pipeline__open(const struct session_config *config, struct processes *processes,
+		   struct pipeline **out)
 {
 	struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
 	int err;

@@ -11,8 +11,10 @@ struct processes;
 struct profile;
 struct session_config;
 
-/* Loads the programs and the tables of the targets' files, and samples nothing yet. Logs why not. */
-int pipeline__open(const struct session_config *config, struct processes *processes, struct pipeline **out);
+/* Loads the programs and the tables of the targets' files, and samples nothing yet. Logs why not.
+ */
+int pipeline__open(const struct session_config *config, struct processes *processes,
+		   struct pipeline **out);
 
 /* Returns false if a thread hangs on a file system; `processes` is then still in use. */
 bool pipeline__close(struct pipeline *pipeline);

@@ -44,7 +44,8 @@ static int find_targets(struct session *session)
 		if (processes__info(session->processes, config->pids[i], &info) &&
 		    kill(config->pids[i], 0) && errno == ESRCH) {
 			log_error("there is no process %d.\nGive its id as this PID namespace sees "
-				  "it, or its name with --comm.", config->pids[i]);
+				  "it, or its name with --comm.",
+				  config->pids[i]);
 			return -ESRCH;
 		}
 		err = vector__push(&session->pids, info.pid ? info.pid : config->pids[i]);
@@ -96,7 +97,7 @@ static void close_session(struct session *session)
 static void announce(const struct session_config *config)
 {
 	bool whole_system = !config->command && !config->pid_count && !config->name_count &&
-!session_config__has_workloads(config);
+			    !session_config__has_workloads(config);
 	const char *what = config->outputs.title ? config->outputs.title : "the targets";
 	char rate[32] = "", until[48] = "";
 
@@ -144,7 +145,8 @@ static void sample_until_the_end(struct session *session)
 			live_line__draw(now - start, config->duration);
 		if (now >= interval_end) {
 			end_interval(session);
-			interval_end += ((now - interval_end) / config->interval + 1) * config->interval;
+			interval_end +=
+				((now - interval_end) / config->interval + 1) * config->interval;
 		}
 	}
 	if (live)
@@ -159,7 +161,9 @@ static void keep_hint(void *hints, const char *line)
 static void print_summary(struct session *session, const struct profile *profile)
 {
 	const char *lines[16];
-	struct summary summary = { .profile = profile, .outputs = session->outputs, .hints = lines };
+	struct summary summary = { .profile = profile,
+				   .outputs = session->outputs,
+				   .hints = lines };
 	struct pool hints = {};
 
 	if (!log__enabled(LOG_LEVEL_INFO))

@@ -35,7 +35,7 @@ struct session_config {
 	bool lines; /* source lines and inlined frames */
 
 	struct outputs_config outputs; /* may have no paths; the session sets `events` */
-	const char *stats_path;	       /* or NULL */
+	const char *stats_path;        /* or NULL */
 	struct upload_config upload;   /* the session sets `interval_ns` and `memory_size` */
 	struct metrics_config metrics;
 };
