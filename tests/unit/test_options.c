@@ -259,7 +259,7 @@ static void sizes_are_binary_and_times_have_units(void **state)
 	assert_true(!quantity__parse_size("512K", &value) && value == 524288);
 	assert_true(!quantity__parse_size("1.5 GiB", &value) && value == 1610612736);
 	assert_true(!quantity__parse_size("7", &value) && value == 7);
-	assert_true(!quantity__parse_time("10", &value) && value == 1000000000);
+	assert_true(!quantity__parse_time("10", &value) && value == 10000000000);
 	assert_true(!quantity__parse_time("0.3s", &value) && value == 300000000);
 	assert_true(!quantity__parse_time("500MS", &value) && value == 500000000);
 	assert_true(!quantity__parse_time("1m30s", &value) && value == 90000000000);

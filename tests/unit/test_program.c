@@ -69,7 +69,8 @@ static void search_paths_are_followed_in_the_loaders_order(void **state)
 		       "-Wl,--no-as-needed,--enable-new-dtags,-rpath,'$ORIGIN/a' -La -louter "
 		       "-linner && "
 		       "gcc m.c -o rpath "
-		       "-Wl,--no-as-needed,--disable-new-dtags,-rpath,'${ORIGIN}/a' -La -louter"),
+		       "-Wl,--no-as-needed,--disable-new-dtags,-rpath,'${ORIGIN}/a' -La -louter "
+		       "-Wl,-rpath-link,a"),
 		0);
 	assert_maps_what_ldd_says("./runpath", "./runpath");
 	snprintf(search, sizeof(search), "/missing:%s/b", folder);

@@ -1,0 +1,261 @@
+"""Containers under runc: as a node agent sees them, and from a sidecar."""
+
+import os
+import re
+import signal
+import subprocess
+import uuid
+
+import pytest
+
+from support import EBPFPROF, Process, Profiler, build, parse_folded
+from support.containers import NATIVE, V2, Node, new_id
+from support.pprof import pprof
+
+WORK = ("main", "outer", "inner")
+BPF_AND_PERFMON = ["CAP_BPF", "CAP_PERFMON"]
+
+
+@pytest.fixture
+def node(public_path):
+    node = Node(public_path)
+    yield node
+    node.close()
+
+
+def work(*workers):
+    for worker in workers:
+        done = worker.stdout.count("done")
+        worker.send()
+        worker.wait_for("done", done + 1)
+
+
+def is_whole(stack):
+    return not stack.truncated and stack.below("main") == WORK
+
+
+def workers_in(stacks):
+    """The fields before the frames, of each worker with whole stacks."""
+    whole = stacks.where(is_whole)
+    return {stack.fields[: stack.fields.index("_start")] for stack in whole}
+
+
+def start_container(node, name, cgroup, files=None, **options):
+    """Its program is at a path that the host does not have."""
+    image = node.image({f"/app/{name}": build("host/worker.c")}, files)
+    return node.run(image, [f"/app/{name}", 200], cgroup, **options).wait_for("ready")
+
+
+class Pod:
+    """The cgroups and files that a kubelet makes."""
+
+    def __init__(self, node, namespace, name):
+        self.node, self.namespace, self.name, self.uid = node, namespace, name, str(uuid.uuid4())
+        self.ids = {}
+
+    def cgroup(self, container):
+        self.ids[container] = new_id()
+        pod = f"kubepods-burstable-pod{self.uid.replace('-', '_')}.slice"
+        return f"kubepods.slice/{pod}/cri-containerd-{self.ids[container]}.scope"
+
+    def write_logs(self, container):
+        logs = self.node.folder / "log"
+        (logs / f"pods/{self.namespace}_{self.name}_{self.uid}/{container}").mkdir(parents=True)
+        (logs / "containers").mkdir(exist_ok=True)
+        (
+            logs / f"containers/{self.name}_{self.namespace}_{container}-{self.ids[container]}.log"
+        ).touch()
+
+    def start(self, container):
+        cgroup = self.cgroup(container)
+        self.write_logs(container)
+        return start_container(self.node, container, cgroup)
+
+    def binds(self, container):
+        folder = self.node.folder / "kubelet/pods" / self.uid
+        files = {
+            "/etc/hosts": ("etc-hosts", "# Kubernetes-managed hosts file.\n"),
+            "/etc/hostname": ("hostname", f"{self.name}\n"),
+            "/dev/termination-log": (f"containers/{container}/0a1b2c3d", ""),
+            "/var/run/secrets/kubernetes.io/serviceaccount/namespace": (
+                "namespace",
+                self.namespace,
+            ),
+        }
+        for file, text in files.values():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text(text)
+        return {inside: folder / file for inside, (file, _) in files.items()}
+
+
+def agent(node, *arguments):
+    """A profiler that finds the node's logs in /var/log."""
+    (node.folder / "log").mkdir(exist_ok=True)
+    script = f'mount --bind {node.folder}/log /var/log && exec "$@"'
+    return Profiler("-F", 499, *arguments, prefix=["unshare", "--mount", "sh", "-c", script, "sh"])
+
+
+def labels_of(file, process):
+    report = pprof("-tags", f"-tagfocus=process=^{process}$", file)
+    return dict(re.findall(r"^ *(\w+): Total .*\n.*%\): (.*)$", report, re.MULTILINE))
+
+
+def test_a_pod_is_chosen_labelled_and_split_by_container(node):
+    web, other = (
+        Pod(node, "shop", "web-7d9f8b6c54-x2k9p"),
+        Pod(node, "test", "web-7d9f8b6c54-x2k9p"),
+    )
+    workers = [web.start("app"), other.start("stranger")]
+    output = node.folder / "cpu.pb.gz"
+    profiler = agent(node, "--pod", f"shop/{web.name}", "--split-by", "pod,container", "-o", output)
+    work(*workers, web.start("late"))
+    stacks = profiler.stop().stacks
+    pod = f"shop/{web.name}"
+    assert workers_in(stacks) == {(pod, "app", "app"), (pod, "late", "late")}
+    assert not stacks.containing("stranger")
+    expected = {
+        "pod": web.name,
+        "namespace": "shop",
+        "container": "app",
+        "container_id": web.ids["app"],
+    }
+    assert labels_of(output, "app").items() >= expected.items()
+
+
+def test_a_pod_is_sampled_once_its_name_appears(node):
+    pod = Pod(node, "shop", "web-0")
+    profiler = agent(node, "--pod", "shop/web-0")
+    worker = start_container(node, "app", pod.cgroup("app"))
+    work(worker)
+    pod.write_logs("app")
+    work(*[worker] * 15)
+    assert workers_in(profiler.stop().stacks) == {("app",)}
+
+
+def test_without_the_nodes_logs_a_pod_is_named_from_its_own_files(node):
+    pod = Pod(node, "shop", "web-0")
+    worker = start_container(node, "worker", pod.cgroup("app"), binds=pod.binds("app"))
+    profiler = agent(node, "--pod", "shop/web-0", "--split-by", "pod,container")
+    work(worker)
+    assert workers_in(profiler.stop().stacks) == {("shop/web-0", "app", "worker")}
+
+
+def test_a_container_is_chosen_by_the_start_of_its_id_and_named_after_it_is_gone(node):
+    chosen = new_id()
+    other = start_container(node, "other", f"docker/{new_id()}")
+    profiler = agent(node, "--container", chosen[:12], "--split-by", "container")
+    worker = start_container(node, "chosen", f"docker/{chosen}")
+    work(worker, other)
+    worker.popen.stdin.close()
+    assert worker.wait() == 0
+    node.close()
+    ((container, process),) = workers_in(profiler.stop().stacks)
+    assert chosen.startswith(container)
+    assert process == "chosen"
+
+
+def test_each_container_is_unwound_with_its_own_file_at_a_shared_path(node):
+    programs = [build("host/worker.c", "-O0", "-Dinner=other_inner"), build("host/worker.c")]
+    ids = [new_id(), new_id()]
+    workers = [
+        node.run(
+            node.image({"/usr/bin/env": program}), ["/usr/bin/env", 200], f"docker/{name}"
+        ).wait_for("ready")
+        for program, name in zip(programs, ids, strict=True)
+    ]
+    profiler = agent(node, "--container", ids[0], "--container", ids[1], "--split-by", "container")
+    work(*workers)
+    stacks = profiler.stop().stacks
+    for name, leaf in zip(ids, ["other_inner", "inner"], strict=True):
+        own = stacks.where(lambda stack, name=name: name.startswith(stack.fields[0]))
+        assert (
+            own.share(lambda stack, leaf=leaf: stack.below("main") == ("main", "outer", leaf)) > 0.9
+        )
+        assert own.complete_share > 0.95
+
+
+@pytest.mark.parametrize("hierarchy", [V2, NATIVE], ids=["v2", "native"])
+@pytest.mark.parametrize("as_directory", [True, False])
+def test_a_cgroup_includes_those_below_it_and_gives_its_unit(node, hierarchy, as_directory):
+    def start(name, path):
+        return node.start(
+            node.cgroup(path, hierarchy), build("host/worker.c", name=name), 200
+        ).wait_for("ready")
+
+    target = node.cgroup("web.slice", hierarchy)
+    workers = [start("inside", "web.slice"), start("outside", "web.slice2")]
+    output = node.folder / "cpu.pb.gz"
+    profiler = agent(
+        node, "--cgroup", target if as_directory else f"/{node.name}/web.slice", "-o", output
+    )
+    work(*workers, start("below", "web.slice/nginx.service"))
+    assert workers_in(profiler.stop().stacks) == {("inside",), ("below",)}
+    assert labels_of(output, "below")["unit"] == "nginx.service"
+
+
+def test_targets_of_different_kinds_are_a_union(node):
+    names = ["by-cgroup", "by-pid", f"n{new_id()[:20]}", "neither"]
+    by_cgroup = node.start(node.cgroup("a"), build("host/worker.c", name=names[0]), 100)
+    for name in names[1:]:
+        (node.folder / name).symlink_to(build("host/worker.c"))
+    workers = [by_cgroup, *(Process(node.folder / name, 100) for name in names[1:])]
+    for worker in workers:
+        worker.wait_for("ready")
+    profiler = agent(node, "--cgroup", node.cgroup("a"), "-p", workers[1].pid, "--comm", names[2])
+    work(*workers)
+    assert workers_in(profiler.stop().stacks) == {(name[:15],) for name in names[:3]}
+
+
+def start_sidecar(node, pod, source, join):
+    image = node.image({"/ebpfprof": EBPFPROF})
+    capabilities = {"bounding": BPF_AND_PERFMON}
+    if source == "ambient":
+        capabilities = dict.fromkeys(
+            ["bounding", "permitted", "inheritable", "ambient"], BPF_AND_PERFMON
+        )
+    else:
+        subprocess.run(["setcap", "cap_bpf,cap_perfmon+ep", image / "ebpfprof"], check=True)
+    process = {
+        "capabilities": capabilities,
+        "rlimits": [{"type": "RLIMIT_MEMLOCK", "soft": 0, "hard": 0}],
+    }
+    command = ["/ebpfprof", "-F", 499, "-o", "-", "--split-by", "pod,container,pid"]
+    sidecar = node.run(
+        image,
+        command,
+        pod.cgroup("profiler"),
+        binds=pod.binds("profiler"),
+        join=join,
+        process=process,
+    )
+    return sidecar.wait_for("ebpfprof: profiling")
+
+
+def stop_sidecar(sidecar):
+    os.kill(sidecar.first_pid(), signal.SIGTERM)
+    assert sidecar.wait() == 0, sidecar.stderr
+    return parse_folded(sidecar.stdout)
+
+
+@pytest.mark.parametrize("source", ["ambient", "file"])
+def test_a_sidecar_with_the_least_privilege_sees_its_pod_and_nothing_else(node, source):
+    pod = Pod(node, "shop", "web-0")
+    worker = start_container(node, "worker", pod.cgroup("app"), binds=pod.binds("app"))
+    outsider = Process(build("host/worker.c", name="outsider"), 200)
+    sidecar = start_sidecar(node, pod, source, join=worker)
+    work(worker, outsider)
+    stacks = stop_sidecar(sidecar)
+    assert workers_in(stacks) == {("shop/web-0", "app", "worker (1)")}
+    assert stacks.containing("worker (1)").complete_share > 0.95
+    assert {stack.fields[:2] for stack in stacks} <= {
+        ("shop/web-0", "app"),
+        ("shop/web-0", "profiler"),
+    }
+    assert "only itself" not in sidecar.stderr
+
+
+def test_a_sidecar_warns_when_it_can_see_only_itself(node):
+    sidecar = start_sidecar(node, Pod(node, "shop", "web-0"), "ambient", join=None)
+    stop_sidecar(sidecar)
+    assert "only itself" in sidecar.stderr
+    assert "shareProcessNamespace" in sidecar.stderr
