@@ -9,7 +9,11 @@
 #include "user/processes/root.h"
 
 #define MAX_OBJECTS 512
-#define DEFAULT_DIRECTORIES "/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib"
+/* Debian's, Fedora's and musl's. A library of another architecture is passed over. */
+#define DEFAULT_DIRECTORIES                                  \
+	"/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:"   \
+	"/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:" \
+	"/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib"
 
 struct object {
 	struct dynamic dynamic;
