@@ -33,7 +33,7 @@ static void write_stacks(const struct frames *frames, const struct named_stacks 
 	/* What one line loses by rounding goes to the next, so that the total is right. */
 	uint64_t carry = unit / 2;
 
-	vector__for_each((__typeof__(((void)0, stacks->sorted)) *)&stacks->sorted, stack) {
+	vector__for_each(&stacks->sorted, stack) {
 		uint64_t value = (stack->cost + carry) / unit;
 
 		carry = (stack->cost + carry) % unit;

@@ -213,9 +213,7 @@ int named_stacks__init(struct named_stacks *stacks, struct frames *frames, enum 
 	int err = 0;
 
 	*stacks = (struct named_stacks){};
-	vector__for_each(
-		(__typeof__(((void)0, frames->profile->samples)) *)&frames->profile->samples,
-		sample)
+	vector__for_each(&frames->profile->samples, sample)
 		if (!err && sample->event == event && frames__cost(sample))
 			err = spell_out(&path, sample)
 				      ?: add_stack(stacks, &path, frames__cost(sample));

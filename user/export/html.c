@@ -115,9 +115,7 @@ static int write_lines(FILE *stream, struct frames *frames, enum event event)
 	const char *comma = "";
 	int err = 0;
 
-	vector__for_each(
-		(__typeof__(((void)0, frames->profile->samples)) *)&frames->profile->samples,
-		sample)
+	vector__for_each(&frames->profile->samples, sample)
 		if (!err && sample->event == event)
 			err = add_line_costs(&costs, frames, sample);
 	fputs("\"lines\":[", stream);

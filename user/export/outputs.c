@@ -253,7 +253,7 @@ int outputs__rescue(struct outputs *outputs, const struct profile *profile)
 
 const char *outputs__written(const struct outputs *outputs, size_t index)
 {
-	vector__for_each(&((struct outputs *)outputs)->list, output) {
+	vector__for_each(&outputs->list, output) {
 		const char *path = destination__path(output->destination);
 
 		if (output->written && !is_stdout(path) && index-- == 0)

@@ -51,7 +51,7 @@ static int set_main_mapping(struct pprof_builder *builder, const struct profile 
 
 	if (!counts)
 		return -ENOMEM;
-	vector__for_each((__typeof__(((void)0, profile->samples)) *)&profile->samples, sample) {
+	vector__for_each(&profile->samples, sample) {
 		size_t depth;
 		const uint32_t *stack = profile__stack(profile, sample->stack, &depth);
 
@@ -112,9 +112,7 @@ static int encode(const struct export_request *request, uint8_t **bytes, size_t 
 
 	if (!err)
 		err = set_main_mapping(builder, request->profile);
-	vector__for_each(
-		(__typeof__(((void)0, request->profile->samples)) *)&request->profile->samples,
-		sample)
+	vector__for_each(&request->profile->samples, sample)
 		if (!err && request->events & 1U << sample->event)
 			err = add_sample(builder, request, sample);
 	if (!err)

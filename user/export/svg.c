@@ -160,7 +160,7 @@ static void write_boxes(FILE *stream, const struct picture *picture)
 	if (picture->stacks.cost)
 		write_box(stream, picture, &(struct box){ .cost = picture->stacks.cost }, "all",
 			  &palettes[SYMBOL_GROUP]);
-	vector__for_each((__typeof__(((void)0, picture->boxes)) *)&picture->boxes, box) {
+	vector__for_each(&picture->boxes, box) {
 		uint32_t kind = frames__symbol(&picture->frames, box->frame)->kind;
 
 		write_box(stream, picture, box, frames__name(&picture->frames, box->frame),

@@ -78,9 +78,7 @@ static struct site site_of(const struct frames *frames, enum event event, const 
 static int add_up(const struct frames *frames, enum event event, struct hashmap *rows,
 		  uint64_t *total)
 {
-	vector__for_each(
-		(__typeof__(((void)0, frames->profile->samples)) *)&frames->profile->samples,
-		sample) {
+	vector__for_each(&frames->profile->samples, sample) {
 		size_t depth;
 		const uint32_t *stack = profile__stack(frames->profile, sample->stack, &depth);
 		struct site site;

@@ -34,7 +34,7 @@ static void print_blame(FILE *stream, const struct profile *profile, enum reason
 
 	if (!counts)
 		return;
-	vector__for_each((__typeof__(((void)0, profile->samples)) *)&profile->samples, sample) {
+	vector__for_each(&profile->samples, sample) {
 		uint32_t name;
 
 		if (sample->reason != reason || sample->event == EVENT_INUSE)
