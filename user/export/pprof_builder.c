@@ -274,19 +274,19 @@ static void fill_labels(struct pprof_builder *builder, const struct pprof_sample
 	}
 }
 
-int pprof_builder__add(struct pprof_builder *builder, const struct pprof_sample *source)
+int pprof_builder__add(struct pprof_builder *builder, const struct pprof_sample *sample)
 {
-	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	Pprof__Sample message = PPROF__SAMPLE__INIT;
 
-	if (vector__reserve(&builder->stack, source->depth + 1) ||
-	    vector__reserve(&builder->labels, source->label_count) ||
-	    vector__reserve(&builder->label_pointers, source->label_count))
+	if (vector__reserve(&builder->stack, sample->depth + 1) ||
+	    vector__reserve(&builder->labels, sample->label_count) ||
+	    vector__reserve(&builder->label_pointers, sample->label_count))
 		return -ENOMEM;
-	fill_stack(builder, source, &sample);
-	fill_labels(builder, source, &sample);
-	sample.n_value = builder->value_count;
-	sample.value = (int64_t *)source->values;
-	PACK_ENTRY(builder, sample, &sample);
+	fill_stack(builder, sample, &message);
+	fill_labels(builder, sample, &message);
+	message.n_value = builder->value_count;
+	message.value = (int64_t *)sample->values;
+	PACK_ENTRY(builder, sample, &message);
 	return builder->err;
 }
 

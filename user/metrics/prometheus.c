@@ -62,7 +62,7 @@ static void write_family(FILE *stream, size_t first)
 
 void prometheus__write(FILE *stream)
 {
-	fputs("# HELP ebpfprof_build_info The profiler's version.\n"
+	fputs("# HELP ebpfprof_build_info The profiler's version\n"
 	      "# TYPE ebpfprof_build_info gauge\n"
 	      "ebpfprof_build_info{version=\"" EBPFPROF_VERSION "\"} 1\n",
 	      stream);

@@ -59,9 +59,8 @@ static int set_udp_address(struct statsd *statsd, const char *text)
 	if (err)
 		return err;
 	/* UDP cannot try one address after another, and servers on "localhost" mostly bind IPv4. */
-	for (chosen = found; chosen && chosen->ai_family != AF_INET;)
+	for (chosen = found; chosen->ai_family != AF_INET && chosen->ai_next;)
 		chosen = chosen->ai_next;
-	chosen = chosen ?: found;
 	memcpy(&statsd->address, chosen->ai_addr, chosen->ai_addrlen);
 	statsd->address_size = chosen->ai_addrlen;
 	statsd->datagram_size = UDP_DATAGRAM_SIZE;
@@ -105,7 +104,7 @@ int statsd__open(const char *url, struct statsd **out)
 		free(statsd);
 		return err;
 	}
-	statsd->failures = metric__counter("statsd_failures", "Datagrams that could not be sent.");
+	statsd->failures = metric__counter("statsd_failures", "Datagrams that could not be sent");
 	*out = statsd;
 	return 0;
 }

@@ -35,12 +35,11 @@ static void measure_memory(void)
 	if (fd < 0)
 		return;
 	if (read(fd, status, sizeof(status) - 1) > 0) {
-		set_from_status(metric__gauge("resident_bytes", "The profiler's resident memory."),
+		set_from_status(metric__gauge("resident_bytes", "The profiler's resident memory"),
 				status, "\nVmRSS:");
-		set_from_status(
-			metric__gauge("peak_resident_bytes",
-				      "The most resident memory that the profiler has had."),
-			status, "\nVmHWM:");
+		set_from_status(metric__gauge("peak_resident_bytes",
+					      "The most resident memory that the profiler has had"),
+				status, "\nVmHWM:");
 	}
 	close(fd);
 }
@@ -56,14 +55,14 @@ static void count_descriptors(void)
 		count += entry->d_name[0] != '.';
 	closedir(directory);
 	/* One of them was the directory's own. */
-	metric__set(metric__gauge("open_descriptors", "The profiler's open file descriptors."),
+	metric__set(metric__gauge("open_descriptors", "The profiler's open file descriptors"),
 		    count - 1);
 }
 
 void usage__measure(void)
 {
 	raise_to(metric__counter("cpu_nanoseconds",
-				 "CPU time of the profiler's threads, without its BPF programs."),
+				 "CPU time of the profiler's threads, without its BPF programs"),
 		 clock__read(CLOCK_PROCESS_CPUTIME_ID));
 	measure_memory();
 	count_descriptors();
