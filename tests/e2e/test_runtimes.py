@@ -1,0 +1,149 @@
+"""Node.js, the JVM and CPython: whole stacks, with the program's own functions named."""
+
+import itertools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import Process, Profiler, ebpfprof, profile, runtime
+from support.runtimes import (
+    FRAME_POINTERS,
+    NODE_FLAGS,
+    PROGRAMS,
+    PYTHONS,
+    contained,
+    generated,
+    is_whole_and_named,
+    java,
+    julia,
+    node,
+    only_child,
+    python,
+    sample_for,
+)
+
+
+def calls(stack):
+    """Its JIT frames without recursion."""
+    return " ".join(name for name, _ in itertools.groupby(generated(stack)))
+
+
+def assert_whole_under(stacks, chain):
+    assert stacks.share(is_whole_and_named) >= 0.98, stacks
+    assert stacks.share(lambda stack: chain in calls(stack)) >= 0.9, stacks
+
+
+@pytest.mark.parametrize("mode", ["fib", "mixed", "reenter"])
+def test_node_in_a_container_is_whole_and_named(mode):
+    command = ["node", *NODE_FLAGS, "--no-turbo-inlining", "calls.js", 300, mode]
+    container = Process(*contained("/tmp", *command, copy=[PROGRAMS / "calls.js"]))
+    run = sample_for(only_child(container.wait_for("ready")))
+    assert_whole_under(run.stacks, f"outer middle {mode}")
+    assert "--perf" not in run.stderr
+    if mode == "reenter":
+        assert run.stacks.share(lambda stack: calls(stack).endswith("reenter revive fib")) > 0.8
+
+
+def test_node_is_named_from_its_jitdump(tmp_path):
+    flags = ["--perf-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
+    run = profile("--no-jit-env", "--", *node(flags, 0.3), cwd=tmp_path)
+    assert_whole_under(run.stacks.containing("fib_[j]"), "outer middle fib")
+    assert run.stacks.containing("fib_[j]").total > 400
+
+
+@pytest.mark.parametrize(
+    ("flag", "mode", "chain"),
+    [
+        ("-XX:-Inline", "stubs", "Calls.middle Calls.stubs"),
+        ("-XX:-Inline", "jni", "Calls.middle Calls.jni"),
+        ("-Xint", "fib", "Interpreter"),
+    ],
+)
+def test_a_running_jvm_is_whole_and_named_by_the_map_that_jcmd_writes(flag, mode, chain):
+    jvm = Process(*java([FRAME_POINTERS, "-Xbatch", flag], 300, mode)).wait_for("ready")
+    write_map = ["jcmd", str(jvm.pid), "Compiler.perfmap"]
+    run = sample_for(jvm.pid, then=lambda: subprocess.run(write_map, check=True))
+    Path(f"/tmp/perf-{jvm.pid}.map").unlink()
+    stacks = run.stacks.containing("JavaMain")
+    assert run.stacks.share(is_whole_and_named) >= 0.98, run.stacks
+    assert_whole_under(stacks, chain)
+    assert "jcmd" not in run.stderr
+    if mode == "jni":
+        assert stacks.share(lambda stack: stack.user[-2:] == ("Java_Calls_jni", "native_work")) > 0.1
+        assert stacks.share(lambda stack: "Calls.fib_[j]" in stack.below("Java_Calls_jni")) > 0.1
+
+
+@pytest.mark.parametrize(
+    ("version", "flags", "arguments"),
+    [
+        *((version, ["-X", "perf"], []) for version in PYTHONS),
+        ("python-3.12", ["-X", "perf"], ["fork"]),
+        ("python-3.13", ["-X", "perf_jit"], []),
+    ],
+)
+def test_python_is_whole_and_named_without_frame_pointers(version, flags, arguments):
+    command = python(version, flags, 1, *arguments)
+    files = Process(*contained("/tmp", "sleep", 300, copy=[PROGRAMS / "calls.py"]))
+    inside = ["nsenter", f"--mount=/proc/{files.pid}/ns/mnt"]
+    command[command.index(PROGRAMS / "calls.py")] = "/tmp/calls.py"
+    run = profile("--no-jit-env", "--", *inside, *command)
+    assert_whole_under(run.stacks.containing("_PyEval_EvalFrameDefault"), "main outer middle fib")
+
+
+STARTED = {
+    "julia": (lambda: julia("julia-1.12", 0.5, "fib"), "fib"),
+    "node": (lambda: node([], 0), "fib"),
+    "java": (lambda: java([], 0, "fib"), "Calls.fib"),
+    "python": (lambda: python("python-3.12", [], 0.5), "fib"),
+}
+
+
+@pytest.mark.parametrize("name", STARTED)
+def test_a_command_is_named_with_no_flags_and_leaves_no_files(name, tmp_path):
+    command, hot = STARTED[name]
+    script = 'echo $$ "$JITDUMPDIR"; exec "$@"'
+    run = profile("--", "sh", "-c", script, "sh", *command(), cwd=tmp_path, env={"HOME": tmp_path})
+    pid, folder = run.stdout.split()[:2]
+    hot_stacks = run.stacks.containing(f"{hot}_[j]")
+    assert hot_stacks.total > 200, run.stacks
+    assert hot_stacks.share(is_whole_and_named) >= 0.98, hot_stacks
+    assert run.stats["jit_frames_named"] > 50 * run.stats["jit_frames_unnamed"]
+    assert run.stats["jit_map_errors"] == 0
+    assert "--no-jit-env" in run.stderr
+    assert [path.name for path in tmp_path.iterdir() if path.name != ".julia"] == []
+    assert not Path(folder).exists()
+    assert not Path(f"/tmp/perf-{pid}.map").exists()
+
+
+def test_opting_out_leaves_the_environment_alone():
+    run = profile("--no-jit-env", "--", "env")
+    for name in ("ENABLE_JITPROFILING", "NODE_OPTIONS", "JAVA_TOOL_OPTIONS", "PYTHONPERFSUPPORT"):
+        assert (f"{name}=" in run.stdout) == (name in os.environ)
+
+
+def test_of_v8s_logs_only_the_one_that_was_asked_for_stays(tmp_path):
+    profile("--", "node", "--perf-basic-prof", "-e", "fs.rmSync(`/tmp/perf-${process.pid}.map`)", cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    profile("--", "node", "--prof", "-e", "0", cwd=tmp_path)
+    assert len(list(tmp_path.glob("isolate-*-v8.log"))) == 1
+
+
+MISSING = {
+    "julia": (lambda: julia("julia-1.10", 300, "fib"), ["ENABLE_JITPROFILING=1"]),
+    "node": (lambda: node([], 300), ["--perf-basic-prof"]),
+    "java": (lambda: java([], 300, "fib"), [FRAME_POINTERS, "jcmd {pid} Compiler.perfmap"]),
+    "python": (lambda: python("python-3.13", [], 300), ["-X perf"]),
+}
+
+
+@pytest.mark.parametrize("name", MISSING)
+def test_doctor_and_the_summary_name_the_missing_flag(name):
+    command, flags = MISSING[name]
+    process = Process(*command()).wait_for("ready")
+    doctor = ebpfprof("doctor", "-p", process.pid)
+    run = sample_for(process.pid, seconds=0.2)
+    for flag in flags:
+        assert flag.format(pid=process.pid) in doctor.stdout + doctor.stderr
+        assert flag.format(pid=process.pid) in run.stderr
+    assert (run.stats["jit_frames_unnamed"] > 0) == (name != "python")

@@ -1,0 +1,82 @@
+# A service that allocates heavily under 1,000-deep recursion, in tasks on every thread.
+# It takes lines on stdin: "run SECONDS" works for that much CPU time, and "profile SECONDS" does
+# so under Julia's own profiler and prints its count for each hot function and caller.
+using Profile
+
+const DEPTH = 1000
+
+cpu_time() = ccall(:clock, Clong, ()) / 1e6
+
+@noinline function integrate(steps)
+    area = 0.0
+    for step in 1:steps
+        area += sqrt(step + area)
+    end
+    area
+end
+
+@noinline function churn(count)
+    kept = Vector{Float64}[]
+    for i in 1:count
+        push!(kept, fill(1.0i, 8))
+    end
+    length(kept)
+end
+
+@noinline price() = integrate(60_000) + 1
+@noinline audit() = integrate(20_000) + churn(10_000)
+
+@noinline descend(depth) = depth == 0 ? price() + audit() : sqrt(descend(depth - 1))
+
+@noinline function serve(stop)
+    total = 0.0
+    while cpu_time() < stop
+        total += descend(DEPTH)
+        yield()
+    end
+    total
+end
+
+function work(seconds)
+    stop = cpu_time() + seconds
+    @sync for _ in 1:2Threads.nthreads()
+        Threads.@spawn serve(stop)
+    end
+end
+
+# Julia's profiler counts the time that threads wait for the collector, so leave collections out.
+function report()
+    data = Profile.fetch(include_meta=false)
+    frames = Profile.getdict(data)
+    counts = Dict{String,Int}()
+    names = String[]
+    for address in data
+        if address != 0
+            push!(names, String(frames[address][end].func))
+            continue
+        end
+        hot = findfirst(in(("integrate", "churn")), names)
+        if hot !== nothing && hot < length(names) && !any(contains(r"gc_collect|safepoint|gc_and_wait"), names)
+            pair = names[hot+1] * ";" * names[hot]
+            counts[pair] = get(counts, pair, 0) + 1
+        end
+        empty!(names)
+    end
+    for (pair, count) in counts
+        println("pair ", pair, " ", count)
+    end
+end
+
+work(0.2)
+println("ready")
+for line in eachline(stdin)
+    command, seconds = split(line)
+    if command == "profile"
+        Profile.init(n=5_000_000, delay=0.004)
+        @profile work(parse(Float64, seconds))
+        report()
+    else
+        work(parse(Float64, seconds))
+    end
+    println("finished ", command)
+end
