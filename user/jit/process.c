@@ -163,9 +163,12 @@ void jit_process__want(struct jit_process *process)
 {
 	struct jit_writer *writer = &process->writer;
 
-	search_soon(process);
-	if (process->wanted)
+	if (process->wanted) {
+		if (process->files.count == 1)
+			process->next_search = 0;
 		return;
+	}
+	search_soon(process);
 	process->wanted = true;
 	process->round = 0;
 	jit_writer__inspect(writer);
