@@ -1,18 +1,19 @@
 #include "user/symbols/kallsyms.h"
 
+#include <bpf/bpf.h>
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "user/symbols/range_index.h"
+#include "kernel/kallsyms.skel.h"
 
-#define STALE_AFTER (60 * SECOND)
+#define HIDDEN "kernel frames are shown as one [kernel]: "
 
 struct kallsyms {
-	struct range_index index;
-	VECTOR(char) names;
-	uint64_t core_start, core_end;
-	uint64_t read_at;
+	bool tried;
+	struct kallsyms_bpf *program;
 };
 
 struct kallsyms *kallsyms__new(void)
@@ -22,72 +23,60 @@ struct kallsyms *kallsyms__new(void)
 
 void kallsyms__free(struct kallsyms *kallsyms)
 {
-	if (!kallsyms)
-		return;
-	vector__free(&kallsyms->index.ranges);
-	vector__free(&kallsyms->names);
+	if (kallsyms)
+		kallsyms_bpf__destroy(kallsyms->program);
 	free(kallsyms);
 }
 
-static int add_line(struct kallsyms *kallsyms, char *line)
-{
-	char *name;
-	uint64_t address = strtoull(line, &name, 16);
-	size_t offset = kallsyms->names.count;
-
-	if (!address || strlen(name) < 4 || !strchr("tTwW", name[1]))
-		return 0;
-	name += 3;
-	name[strcspn(name, "\t\n")] = '\0';
-	if (!strcmp(name, "_stext"))
-		kallsyms->core_start = address;
-	else if (!strcmp(name, "_etext"))
-		kallsyms->core_end = address;
-	return vector__append(&kallsyms->names, name, strlen(name) + 1)
-		       ?: range_index__add(&kallsyms->index, address, 0, offset);
-}
-
-static void read_symbols(struct kallsyms *kallsyms)
+/* BPF would answer regardless, but the administrator decides who may know the kernel's layout. */
+static bool may_see_addresses(void)
 {
 	FILE *file = fopen("/proc/kallsyms", "re");
+	bool visible = false;
 	char line[1024];
 
-	kallsyms->read_at = clock__monotonic();
-	if (!file)
-		return;
-	kallsyms->index.ranges.count = kallsyms->names.count = 0;
-	while (fgets(line, sizeof(line), file) && !add_line(kallsyms, line))
-		;
-	fclose(file);
-	range_index__sort(&kallsyms->index);
+	/* Per-CPU variables may come first, and start at 0. */
+	while (file && fgets(line, sizeof(line), file)) {
+		char *type;
+
+		visible = strtoull(line, &type, 16);
+		if (visible || !strncmp(type, " T ", 3) || !strncmp(type, " t ", 3))
+			break;
+	}
+	if (file)
+		fclose(file);
+	return visible;
 }
 
 bool kallsyms__is_hidden(struct kallsyms *kallsyms)
 {
-	if (!kallsyms->read_at) {
-		read_symbols(kallsyms);
-		if (!kallsyms->index.ranges.count)
-			log_warn("kernel frames are shown as [kernel]: /proc/kallsyms hides their "
-				 "addresses, for want of CAP_SYSLOG or with "
-				 "kernel.kptr_restrict=2.");
+	if (kallsyms->tried)
+		return !kallsyms->program;
+	kallsyms->tried = true;
+	if (!may_see_addresses()) {
+		log_warn(HIDDEN "/proc/kallsyms hides the kernel's addresses; their names need "
+				"CAP_SYSLOG, and kernel.kptr_restrict below 2.");
+		return true;
 	}
-	return !kallsyms->index.ranges.count;
+	kallsyms->program = kallsyms_bpf__open_and_load();
+	if (!kallsyms->program)
+		log_warn(HIDDEN "cannot load the BPF program that names them: %s.", strerror(errno));
+	return !kallsyms->program;
 }
 
 const char *kallsyms__name(struct kallsyms *kallsyms, uint64_t address)
 {
-	const struct range *range;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	struct kallsyms_bpf *program;
+	char *name;
 
 	if (kallsyms__is_hidden(kallsyms))
 		return NULL;
-	if ((address < kallsyms->core_start || address >= kallsyms->core_end) &&
-	    clock__monotonic() - kallsyms->read_at > STALE_AFTER)
-		read_symbols(kallsyms);
-	range = range_index__before(&kallsyms->index, address);
-	return range ? kallsyms->names.items + range->value : NULL;
-}
-
-size_t kallsyms__memory(const struct kallsyms *kallsyms)
-{
-	return vector__bytes(&kallsyms->index.ranges) + vector__bytes(&kallsyms->names);
+	program = kallsyms->program;
+	program->bss->address = address;
+	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.look_up), &run) || run.retval)
+		return NULL;
+	name = program->bss->name;
+	name[strcspn(name, " ")] = '\0';
+	return name[0] && strncmp(name, "0x", 2) != 0 ? name : NULL;
 }
