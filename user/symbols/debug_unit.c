@@ -11,6 +11,7 @@
 #define LIBDW_UNIT_BYTES (24 * KIB)
 #define LIBDW_ROW_BYTES 64
 #define LIBDW_FILE_BYTES 128
+#define MAX_ORIGINS 16
 #define NO_CALL UINT32_MAX
 
 /* An inlined call in the function that was last looked at. */
@@ -239,21 +240,65 @@ static uint32_t number(Dwarf_Attribute *attribute)
 	return dwarf_formudata(attribute, &value) ? 0 : (uint32_t)value;
 }
 
-static void name_frame(Dwarf_Die *die, struct source_frame *frame)
-{
-	static const unsigned int names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
-					      DW_AT_name };
-	Dwarf_Attribute attribute;
-	const char *name = NULL;
+/* What a function's DIE, and the declarations behind it, say. The first to say a thing is right. */
+struct description {
+	const char *name, *linkage_name;
+	uint32_t line;
+	Dwarf_Attribute origin;
+};
 
-	for (size_t i = 0; i < ARRAY_SIZE(names) && !name; i++) {
-		name = dwarf_formstring(dwarf_attr_integrate(die, names[i], &attribute));
-		/* In C a linkage name is an assembler label, such as glibc's "__GI_free". */
-		if (name && names[i] != DW_AT_name && !strncmp(name, "__GI_", 5))
-			name = NULL;
+static int describe(Dwarf_Attribute *attribute, void *context)
+{
+	struct description *description = context;
+
+	switch (attribute->code) {
+	case DW_AT_name:
+		description->name = description->name ?: dwarf_formstring(attribute);
+		break;
+	case DW_AT_linkage_name:
+	case DW_AT_MIPS_linkage_name:
+		description->linkage_name =
+			description->linkage_name ?: dwarf_formstring(attribute);
+		break;
+	case DW_AT_decl_line:
+		description->line = description->line ?: number(attribute);
+		break;
+	case DW_AT_abstract_origin:
+	case DW_AT_specification:
+		description->origin = *attribute;
+		break;
+	default:
+		break;
 	}
-	frame->name = name;
-	frame->start_line = number(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute));
+	return DWARF_CB_OK;
+}
+
+static bool follow(Dwarf_Attribute *reference, Dwarf_Die *die)
+{
+	Dwarf_Off offset = 0;
+
+	if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
+		return reference->cu && dwarf_formref_die(reference, die);
+	/* libdw 0.188 looks for these in the wrong file. */
+	memcpy(&offset, reference->valp, reference->form == DW_FORM_ref_sup4 ? 4 : 8);
+	return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(reference->cu)), offset, die);
+}
+
+static void name_frame(Dwarf_Die die, struct source_frame *frame)
+{
+	struct description description = {};
+
+	for (int i = 0; i < MAX_ORIGINS && !(description.linkage_name && description.line); i++) {
+		description.origin = (Dwarf_Attribute){};
+		if (dwarf_getattrs(&die, describe, &description, 0) < 0 ||
+		    !follow(&description.origin, &die))
+			break;
+	}
+	frame->name = description.linkage_name;
+	/* In C a linkage name is an assembler label, such as glibc's "__GI_free". */
+	if (!frame->name || !strncmp(frame->name, "__GI_", 5))
+		frame->name = description.name;
+	frame->start_line = description.line;
 }
 
 static struct source_frame line_at(struct debug_unit *unit, uint64_t address)
@@ -285,7 +330,6 @@ size_t debug_unit__lookup(struct debug_unit *unit, uint64_t address, struct sour
 {
 	const struct range *function = range_index__find(&unit->functions, address);
 	size_t count = 0;
-	Dwarf_Die die;
 
 	frames[0] = line_at(unit, address);
 	if (!function)
@@ -294,13 +338,13 @@ size_t debug_unit__lookup(struct debug_unit *unit, uint64_t address, struct sour
 		read_calls(unit, function->value);
 	for (uint32_t call = innermost_call(unit, address); call != NO_CALL;
 	     call = unit->calls.items[call].parent) {
-		die = die_at(unit, unit->calls.items[call].die);
+		Dwarf_Die die = die_at(unit, unit->calls.items[call].die);
+
 		/* Without room, the outer calls are left out. */
 		if (count + 1 < capacity)
-			name_frame(&die, &frames[count++]);
+			name_frame(die, &frames[count++]);
 		frames[count] = call_site(unit, &die);
 	}
-	die = die_at(unit, function->value);
-	name_frame(&die, &frames[count]);
+	name_frame(die_at(unit, function->value), &frames[count]);
 	return count + 1;
 }

@@ -60,7 +60,8 @@ bool kallsyms__is_hidden(struct kallsyms *kallsyms)
 	}
 	kallsyms->program = kallsyms_bpf__open_and_load();
 	if (!kallsyms->program)
-		log_warn(HIDDEN "cannot load the BPF program that names them: %s.", strerror(errno));
+		log_warn(HIDDEN "cannot load the BPF program that names them: %s.",
+			 strerror(errno));
 	return !kallsyms->program;
 }
 

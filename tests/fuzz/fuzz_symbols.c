@@ -1,0 +1,41 @@
+/* Any bytes as a profiled file: its headers, symbols, PLT, compressed sections and DWARF. */
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "base/mapped_file.h"
+#include "user/symbols/symbols.h"
+
+#define QUESTIONS 96
+
+static void ask(struct symbolizer *symbolizer, const struct symbol_file *file)
+{
+	struct symbol_file_facts facts;
+	struct resolved resolved;
+	uint64_t step;
+
+	symbolizer__file_facts(symbolizer, file, &facts);
+	step = (facts.text_end - facts.text_start) / QUESTIONS + 1;
+	for (uint64_t i = 0; i < QUESTIONS; i++) {
+		symbolizer__resolve(symbolizer, file, facts.text_offset + i * step, &resolved);
+		if (!resolved.frame_count || !resolved.frames[0].name[0])
+			abort();
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct symbolizer_config config = { .memory_budget = 32 * MIB, .lines = true };
+	struct symbol_file file = { .id = 1, .path = size % 2 ? "[vdso]" : "/nowhere/fuzzed" };
+	struct symbolizer *symbolizer;
+
+	log__set_level(LOG_LEVEL_ERROR);
+	unsetenv("DEBUGINFOD_URLS");
+	if (!size || mapped_file__copy(data, size, &file.mapped) ||
+	    symbolizer__new(&config, &symbolizer))
+		return 0;
+	ask(symbolizer, &file);
+	symbolizer__free(symbolizer);
+	mapped_file__put(file.mapped);
+	return 0;
+}
