@@ -116,10 +116,11 @@ def test_the_vdso_names_its_clock_and_the_body_behind_it(tmp_path):
     assert {answer.names[0] for answer in answers} == {"__vdso_clock_gettime"}
 
 
-def test_kernel_names_are_those_of_proc_kallsyms():
-    symbolizer = Symbolizer()
+@pytest.mark.parametrize("prefix", [[], ["setpriv", "--bounding-set=-bpf,-sys_admin"]])
+def test_kernel_names_are_those_of_proc_kallsyms_with_and_without_bpf(prefix):
     # This loads a BPF program, which must then have a name itself.
-    assert not symbolizer.at_offsets("[kernel]", [0x1000])[0].named
+    assert not Symbolizer().at_offsets("[kernel]", [0x1000])[0].named
+    symbolizer = Symbolizer(prefix=prefix)
     names = {}
     for address, kind, name, *_ in map(str.split, Path("/proc/kallsyms").read_text().splitlines()):
         if kind in "tT":

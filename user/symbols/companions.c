@@ -83,6 +83,7 @@ bool companions__collect(struct companions *companions)
 		found_file__clear(&supplement);
 	} else {
 		companions->debug = file;
+		companions->downloaded = file.mapped;
 		companions->supplement = supplement;
 	}
 	return file.mapped;

@@ -11,6 +11,8 @@ struct companions {
 	struct debug_search search;
 	struct found_file debug, supplement;
 	bool sought;
+	/* `debug` is from debuginfod. */
+	bool downloaded;
 	/* The DWARF names a supplement, and it was not found. */
 	bool supplement_missing;
 	struct download *download;

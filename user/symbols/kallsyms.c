@@ -1,19 +1,24 @@
 #include "user/symbols/kallsyms.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "kernel/kallsyms.skel.h"
+#include "user/symbols/kallsyms_table.h"
 
-#define HIDDEN "kernel frames are shown as one [kernel]: "
+#define PATH "/proc/kallsyms"
+#define STALE_AFTER (60 * SECOND)
 
 struct kallsyms {
-	bool tried;
+	bool tried, hidden;
 	struct kallsyms_bpf *program;
+	/* Only without the program. */
+	struct kallsyms_table table;
+	uint64_t read_at;
 };
 
 struct kallsyms *kallsyms__new(void)
@@ -23,15 +28,17 @@ struct kallsyms *kallsyms__new(void)
 
 void kallsyms__free(struct kallsyms *kallsyms)
 {
-	if (kallsyms)
-		kallsyms_bpf__destroy(kallsyms->program);
+	if (!kallsyms)
+		return;
+	kallsyms_bpf__destroy(kallsyms->program);
+	kallsyms_table__free(&kallsyms->table);
 	free(kallsyms);
 }
 
 /* BPF would answer regardless, but the administrator decides who may know the kernel's layout. */
 static bool may_see_addresses(void)
 {
-	FILE *file = fopen("/proc/kallsyms", "re");
+	FILE *file = fopen(PATH, "re");
 	bool visible = false;
 	char line[1024];
 
@@ -51,33 +58,51 @@ static bool may_see_addresses(void)
 bool kallsyms__is_hidden(struct kallsyms *kallsyms)
 {
 	if (kallsyms->tried)
-		return !kallsyms->program;
+		return kallsyms->hidden;
 	kallsyms->tried = true;
-	if (!may_see_addresses()) {
-		log_warn(HIDDEN "/proc/kallsyms hides the kernel's addresses; their names need "
-				"CAP_SYSLOG, and kernel.kptr_restrict below 2.");
-		return true;
+	kallsyms->hidden = !may_see_addresses();
+	if (kallsyms->hidden)
+		log_warn("kernel frames are shown as one [kernel]: their names need CAP_SYSLOG, and "
+			 "kernel.kptr_restrict below 2.");
+	else
+		kallsyms->program = kallsyms_bpf__open_and_load();
+	return kallsyms->hidden;
+}
+
+static const char *ask_kernel(struct kallsyms_bpf *program, uint64_t address)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	char *name = program->bss->name;
+
+	program->bss->address = address;
+	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.look_up), &run) || run.retval)
+		return NULL;
+	name[strcspn(name, " ")] = '\0';
+	return name[0] && strncmp(name, "0x", 2) != 0 ? name : NULL;
+}
+
+static const char *ask_table(struct kallsyms *kallsyms, uint64_t address)
+{
+	bool stale = !kallsyms_table__is_core(&kallsyms->table, address) &&
+		     clock__monotonic() - kallsyms->read_at > STALE_AFTER;
+	FILE *file = stale || !kallsyms->read_at ? fopen(PATH, "re") : NULL;
+
+	if (file) {
+		kallsyms_table__read(&kallsyms->table, file);
+		kallsyms->read_at = clock__monotonic();
+		fclose(file);
 	}
-	kallsyms->program = kallsyms_bpf__open_and_load();
-	if (!kallsyms->program)
-		log_warn(HIDDEN "cannot load the BPF program that names them: %s.",
-			 strerror(errno));
-	return !kallsyms->program;
+	return kallsyms_table__name(&kallsyms->table, address);
 }
 
 const char *kallsyms__name(struct kallsyms *kallsyms, uint64_t address)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run);
-	struct kallsyms_bpf *program;
-	char *name;
-
 	if (kallsyms__is_hidden(kallsyms))
 		return NULL;
-	program = kallsyms->program;
-	program->bss->address = address;
-	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.look_up), &run) || run.retval)
-		return NULL;
-	name = program->bss->name;
-	name[strcspn(name, " ")] = '\0';
-	return name[0] && strncmp(name, "0x", 2) != 0 ? name : NULL;
+	return kallsyms->program ? ask_kernel(kallsyms->program, address) : ask_table(kallsyms, address);
+}
+
+size_t kallsyms__memory(const struct kallsyms *kallsyms)
+{
+	return vector__bytes(&kallsyms->table.index.ranges) + vector__bytes(&kallsyms->table.names);
 }

@@ -1,10 +1,12 @@
 /*
  * The names of the kernel's functions, with those of its modules and BPF programs. The kernel
  * looks each one up in its own kallsyms table, so there is no copy to read, hold or keep fresh.
+ * Where the BPF program for that cannot be loaded, /proc/kallsyms is read.
  */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct kallsyms;
@@ -18,3 +20,5 @@ bool kallsyms__is_hidden(struct kallsyms *kallsyms);
 
 /* NULL if the address has no name. The name lasts until the next call. */
 const char *kallsyms__name(struct kallsyms *kallsyms, uint64_t address);
+
+size_t kallsyms__memory(const struct kallsyms *kallsyms);

@@ -379,5 +379,5 @@ void symbolizer__set_budget(struct symbolizer *symbolizer, size_t bytes)
 
 size_t symbolizer__memory(const struct symbolizer *symbolizer)
 {
-	return symbolizer->file_memory;
+	return symbolizer->file_memory + kallsyms__memory(symbolizer->kallsyms);
 }
