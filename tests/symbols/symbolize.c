@@ -11,7 +11,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -20,6 +19,7 @@
 #include "base/pool.h"
 #include "user/processes/processes.h"
 #include "user/symbols/symbols.h"
+#include "user/symbols/vdso.h"
 
 struct session {
 	struct symbolizer *symbolizer;
@@ -35,10 +35,7 @@ static struct mapped_file *map_file(struct root *root, const char *path)
 	int fd;
 
 	if (!strcmp(path, "[vdso]")) {
-		const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
-
-		mapped_file__copy(vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr),
-				  &mapped);
+		vdso__map(&mapped);
 		return mapped;
 	}
 	fd = root__open(root, path);

@@ -111,7 +111,7 @@ static int check_processes(const struct doctor_config *config, json_t *reports)
 	return err;
 }
 
-static int write_report(const json_t *report, bool json, FILE *out)
+static void write_report(const json_t *report, bool json, FILE *out)
 {
 	if (json) {
 		json_dumpf(report, out, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
@@ -119,10 +119,6 @@ static int write_report(const json_t *report, bool json, FILE *out)
 	} else {
 		report__write_text(report, out);
 	}
-	if (!fflush(out) && !ferror(out))
-		return 0;
-	log_error("cannot write the report: %s.", strerror(errno));
-	return -EIO;
 }
 
 int doctor__run(const struct doctor_config *config, FILE *out)
@@ -133,7 +129,7 @@ int doctor__run(const struct doctor_config *config, FILE *out)
 
 	if (!err) {
 		check_host(config, report);
-		err = write_report(report, config->json, out);
+		write_report(report, config->json, out);
 	}
 	if (!err && !can_profile(report))
 		err = -EPERM;

@@ -8,7 +8,7 @@
 /* The padding between functions has no rules, and needs none. */
 #define ENOUGH_COVERAGE 0.8
 
-#define ADD_TABLES                                                                             \
+#define ADD_TABLES                                                                           \
 	"Build it with -fasynchronous-unwind-tables (Rust: -C force-unwind-tables=yes), or " \
 	"install its debug file."
 
@@ -46,7 +46,8 @@ static void report_table(const struct unwind_table *table, json_t *report)
 static void check_unwinding(const struct sources *sources, json_t *report)
 {
 	/* A run does not wait for downloads to compile a table. */
-	const struct elf_file *debug = sources->config.companions->downloaded ? NULL : sources->debug;
+	const struct elf_file *debug =
+		sources->config.companions->downloaded ? NULL : sources->debug;
 	struct unwind_table *table;
 	char detail[200];
 	int err = unwind_table__compile(sources->binary->view->elf, debug ? debug->view->elf : NULL,
@@ -91,8 +92,8 @@ static void report_lacks(const struct sources *sources, const struct packages *p
 	packages__cure(packages, path, build_id, cure, sizeof(cure));
 	if (!symbols || !strcmp(symbols, "dynsym"))
 		report__add_problem(report, "stripped",
-				    symbols ? "it is stripped: only exported functions have names" :
-					      "it is stripped: no function has a name",
+				    symbols ? "it is stripped: only exported functions have names"
+					    : "it is stripped: no function has a name",
 				    cure);
 	else
 		report__add_problem(report, "no-lines", "it has no source lines or inlined frames",
@@ -131,10 +132,11 @@ void file_check__run(const struct file_check_config *config, const struct packag
 	if (companions__init(&companions, file, &config->debug_dirs))
 		return;
 	if (sources__open(&wanted, &sources)) {
-		report__add_problem(report, "not-elf",
-				    "it is not an ELF file: its code needs frame pointers, and a JIT's "
-				    "list of names",
-				    NULL);
+		report__add_problem(
+			report, "not-elf",
+			"it is not an ELF file: its code needs frame pointers, and a JIT's "
+			"list of names",
+			NULL);
 	} else {
 		companions__seek(&companions, sources->binary, true, config->debuginfod);
 		debuginfod__wait(config->debuginfod, config->download_deadline);

@@ -48,8 +48,8 @@ static void note_owner(struct packages *packages, const char *path, const char *
 	struct package *owner = owner_of(packages, path);
 
 	if (owner && name[0] != '-')
-		snprintf(owner->name, sizeof(owner->name), "%.*s", (int)strspn(name, NAME_CHARACTERS),
-			 name);
+		snprintf(owner->name, sizeof(owner->name), "%.*s",
+			 (int)strspn(name, NAME_CHARACTERS), name);
 }
 
 static FILE *open_text(const struct reader *reader, const char *path)

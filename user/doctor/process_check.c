@@ -9,6 +9,7 @@
 #include "user/doctor/report.h"
 #include "user/jit/runtime.h"
 #include "user/processes/processes.h"
+#include "user/symbols/vdso.h"
 
 #define MAY_READ "Run it with sudo, or add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH."
 
@@ -42,7 +43,8 @@ static int open_mapping(const struct inquiry *inquiry, const struct process_mapp
 	char name[PATH_MAX];
 	int fd;
 
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
 	fd = processes__open(inquiry->processes, inquiry->pid, name);
 	if (fd >= 0)
 		return fd;
@@ -61,7 +63,7 @@ static int map_file(const struct inquiry *inquiry, const struct process_mapping 
 	int fd, err;
 
 	if (!mapping->inode)
-		return mapped_file__vdso(out);
+		return vdso__map(out);
 	fd = open_mapping(inquiry, mapping);
 	if (fd < 0)
 		return fd;
@@ -98,8 +100,8 @@ static int check_mapping(const struct process_mapping *mapping, void *context)
 			 strerror(-err));
 		report__add_problem(report, "file-unreadable", detail,
 				    mapping->deleted ? "Add CAP_CHECKPOINT_RESTORE, or restart the "
-						       "process." :
-						       MAY_READ);
+						       "process."
+						     : MAY_READ);
 	} else {
 		file_check__run(inquiry->config, &inquiry->packages, &file, report);
 	}
@@ -132,7 +134,8 @@ static int check_files(struct inquiry *inquiry)
 		err = processes__root(inquiry->processes, inquiry->pid, &inquiry->root);
 	if (!err) {
 		packages__read(&inquiry->packages, inquiry->root);
-		err = processes__each_mapping(inquiry->processes, inquiry->pid, check_mapping, inquiry);
+		err = processes__each_mapping(inquiry->processes, inquiry->pid, check_mapping,
+					      inquiry);
 	}
 	root__unref(inquiry->root);
 	packages__free(&inquiry->packages);

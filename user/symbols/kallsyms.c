@@ -62,8 +62,9 @@ bool kallsyms__is_hidden(struct kallsyms *kallsyms)
 	kallsyms->tried = true;
 	kallsyms->hidden = !may_see_addresses();
 	if (kallsyms->hidden)
-		log_warn("kernel frames are shown as one [kernel]: their names need CAP_SYSLOG, and "
-			 "kernel.kptr_restrict below 2.");
+		log_warn(
+			"kernel frames are shown as one [kernel]: their names need CAP_SYSLOG, and "
+			"kernel.kptr_restrict below 2.");
 	else
 		kallsyms->program = kallsyms_bpf__open_and_load();
 	return kallsyms->hidden;
@@ -99,7 +100,8 @@ const char *kallsyms__name(struct kallsyms *kallsyms, uint64_t address)
 {
 	if (kallsyms__is_hidden(kallsyms))
 		return NULL;
-	return kallsyms->program ? ask_kernel(kallsyms->program, address) : ask_table(kallsyms, address);
+	return kallsyms->program ? ask_kernel(kallsyms->program, address)
+				 : ask_table(kallsyms, address);
 }
 
 size_t kallsyms__memory(const struct kallsyms *kallsyms)

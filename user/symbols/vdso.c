@@ -1,6 +1,22 @@
 #include "user/symbols/vdso.h"
 
+#include <errno.h>
+#include <sys/auxv.h>
+
+#include "base/mapped_file.h"
+
 #define LONGEST_WRAPPER 48
+
+int vdso__map(struct mapped_file **out)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return -ENOENT;
+	/* Its section headers come last. */
+	return mapped_file__copy(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
+				 out);
+}
 
 /* The target of the jump that ends `code`, which ends at `end`; or 0. */
 static uint64_t final_jump(unsigned int machine, struct bytes code, uint64_t end)
