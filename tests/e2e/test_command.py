@@ -89,7 +89,8 @@ def test_the_uploaders_secrets_are_kept_from_it(tmp_path):
             "OTEL_EXPORTER_OTLP_HEADERS": "authorization=hunter2",
             "SUDO_COMMAND": "ebpfprof --upload-option otlp.header=key:hunter2",
         }
-        profiler = Profiler("--spool-dir", tmp_path, "--", "sh", "-c", "env; echo over", env=env)
+        script = "env | grep hunter2; echo over"
+        profiler = Profiler("--spool-dir", tmp_path, "--", "sh", "-c", script, env=env)
         assert "hunter2" not in profiler.wait_for("over\n").stdout
 
 

@@ -39,7 +39,7 @@ def assert_refused(run, status, *words):
     ],
 )
 def test_bad_input_is_refused_before_anything_is_run_or_written(arguments, status, word, tmp_path):
-    assert_refused(ebpfprof(*arguments, cwd=tmp_path), status, word)
+    assert_refused(ebpfprof("-d", 1, *arguments, cwd=tmp_path), status, word)
     assert list(tmp_path.iterdir()) == []
 
 

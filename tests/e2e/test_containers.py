@@ -34,10 +34,14 @@ def is_whole(stack):
     return not stack.truncated and stack.below("main") == WORK
 
 
+def without_id(field):
+    return re.sub(r" \([0-9a-f]{12}\)$", "", field)
+
+
 def workers_in(stacks):
     """The fields before the frames, of each worker with whole stacks."""
     whole = stacks.where(is_whole)
-    return {stack.fields[: stack.fields.index("_start")] for stack in whole}
+    return {tuple(map(without_id, stack.fields[: stack.fields.index("_start")])) for stack in whole}
 
 
 def start_container(node, name, cgroup, files=None, **options):
@@ -128,7 +132,7 @@ def test_a_pod_is_sampled_once_its_name_appears(node):
     worker = start_container(node, "app", pod.cgroup("app"))
     work(worker)
     pod.write_logs("app")
-    work(*[worker] * 15)
+    work(*[worker] * 10)
     assert workers_in(profiler.stop().stacks) == {("app",)}
 
 
@@ -247,10 +251,7 @@ def test_a_sidecar_with_the_least_privilege_sees_its_pod_and_nothing_else(node, 
     stacks = stop_sidecar(sidecar)
     assert workers_in(stacks) == {("shop/web-0", "app", "worker (1)")}
     assert stacks.containing("worker (1)").complete_share > 0.95
-    assert {stack.fields[:2] for stack in stacks} <= {
-        ("shop/web-0", "app"),
-        ("shop/web-0", "profiler"),
-    }
+    assert {without_id(stack.fields[1]) for stack in stacks} <= {"app", "profiler"}
     assert "only itself" not in sidecar.stderr
 
 

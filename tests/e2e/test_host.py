@@ -66,6 +66,10 @@ def test_a_seccomp_filter_is_named_even_if_it_kills(call, answer, tmp_path):
     assert_unfit(run, f"seccomp filter blocks {call}().")
 
 
+def test_a_seccomp_filter_that_allows_both_calls_is_no_obstacle():
+    profile("--", "true", prefix=[build("host/forbid.c"), "ptrace", "kill"])
+
+
 def test_an_unfit_host_does_not_run_the_command(public):
     run = ebpfprof("--", "echo", "ran", prefix=AS_NOBODY, **public)
     assert (run.status, run.stdout) == (125, "")

@@ -21,11 +21,11 @@ bool probe__under_seccomp(void)
 	return prctl(PR_GET_SECCOMP) > 0;
 }
 
-/* Both calls, if they arrive, refuse these arguments with EINVAL. */
+/* A command that bpf() does not have; flags that perf_event_open() does not have. */
 static int call_with_nonsense(long number)
 {
-	syscall(number, -1L, 0L, 0L, 0L, -1L);
-	return errno == EINVAL ? 0 : errno;
+	syscall(number, 0x7fffL, 0L, 0L, 0L, number == SYS_bpf ? 0L : -1L);
+	return errno == EPERM || errno == EACCES || errno == ENOSYS ? errno : 0;
 }
 
 static int probe_call(long number)
