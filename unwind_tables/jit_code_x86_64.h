@@ -48,7 +48,8 @@ JIT_INLINE bool jit_code__sets_frame_pointer(__u64 word)
 
 JIT_INLINE bool jit_code__is_prologue(__u64 word)
 {
-	return (__u8)word == X86_PUSH_RBP && jit_code__sets_frame_pointer(word >> 8);
+	return (__u32)word == ((__u32)X86_MOV_RBP_RSP << 8 | X86_PUSH_RBP) ||
+	       (__u32)word == ((__u32)X86_MOV_RBP_RSP_HOTSPOT << 8 | X86_PUSH_RBP);
 }
 
 /* What the instructions alone prove; otherwise the frame pointer. */
@@ -150,6 +151,11 @@ JIT_INLINE enum jit_sign jit_code__sign(const struct jit_code *code)
 	return JIT_NO_SIGN;
 }
 
+/* BPF calls it through a function of its own, so that its loops are verified once. */
+#ifndef JIT_CODE_SIGN
+#define JIT_CODE_SIGN jit_code__sign
+#endif
+
 /*
  * Whether the top of the stack is this frame's return address, and not one that an earlier call
  * left in a slot that is yet to be written. Code that keeps the ABI's alignment has no such slots:
@@ -168,7 +174,7 @@ static inline bool jit_code__is_frameless(const struct jit_code *code, const str
 	 */
 	if (top->top_has_rule || (!javascript && !top->top_in_file))
 		return false;
-	sign = jit_code__sign(code);
+	sign = JIT_CODE_SIGN(code);
 	/* V8's builtins, which are in its file, often need no frame; JavaScript always has one. */
 	return top->pc_in_file ? sign != JIT_HAS_FRAME : sign == JIT_NO_FRAME;
 }
