@@ -6,3 +6,8 @@ $(BUILD)/symbols/symbolize: $(BUILD)/objects/tests/symbols/symbolize.o $(BUILD)/
 	$(call show,LINK) $(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 test-programs: $(BUILD)/symbols/symbolize $(BUILD)/symbols/symbolize-checked
+
+test-large-symbols: $(BUILD)/symbols/symbolize ## Symbolize a Rust binary with a gigabyte of debug data
+	@$(PYTEST) -qs tests/symbols/test_gigabyte.py
+
+.PHONY: test-large-symbols

@@ -57,7 +57,7 @@ def test_a_missing_capability_fails_with_its_cure():
 
 
 def test_what_only_trying_can_find_fails_with_its_cause():
-    report = doctor(prefix=[build("symbols/without_perf_events.c")], status=1)
+    report = doctor(prefix=[build("host/forbid.c"), "perf_event_open", "errno"], status=1)
     (failed,) = [check for check in report["checks"] if check["status"] == "failed"]
     assert "seccomp" in failed["detail"] + failed["cure"]
 

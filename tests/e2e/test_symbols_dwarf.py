@@ -7,32 +7,25 @@ from pathlib import Path
 import pytest
 
 from support import WORKLOADS, build, runtime
-from support.symbolizer import PLAIN, Symbolizer, addr2line, functions, run, symbolize
+from support.symbolizer import (
+    LLVM_ADDR2LINE,
+    PLAIN,
+    Symbolizer,
+    addr2line,
+    assert_like,
+    functions,
+    run,
+    symbolize,
+)
 
 C_SOURCES = ["symbols/inlined.c", "symbols/other_unit.c"]
 CLANG = shutil.which("clang-16") or "clang"
-LLVM_ADDR2LINE = shutil.which("llvm-addr2line-16") or "llvm-addr2line"
 LLVM_DWP = shutil.which("llvm-dwp-16") or "llvm-dwp"
 LIBC = Path(run("gcc", "-print-file-name=libc.so.6").strip()).resolve()
 
 
 def all_code(program):
     return sorted({address for code in functions(program).values() for address in code[:4000]})
-
-
-def without_outer_name(frames):
-    """The function's own name comes from its symbol, and has tests of its own."""
-    *inlined, (_, file, line) = frames
-    return [*inlined, (file, line)]
-
-
-def assert_like(answers, expected):
-    assert any(len(frames) > 2 for frames in expected)
-    for answer, frames in zip(answers, expected, strict=True):
-        ours = [(frame.raw_name, Path(frame.file).name, frame.line) for frame in answer.frames]
-        # Outside DWARF, addr2line gives the file from a symbol.
-        if frames[-1][2] or ours[-1][2]:
-            assert without_outer_name(ours) == without_outer_name(frames), hex(answer.address)
 
 
 def check(program, *options, truth=None, judge=LLVM_ADDR2LINE):

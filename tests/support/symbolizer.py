@@ -1,14 +1,17 @@
 """Asks the symbolizer about addresses, and binutils and LLVM for the right answers."""
 
 import re
+import shutil
 import subprocess
 from collections import namedtuple
+from pathlib import Path
 
 from .paths import BUILD
 from .processes import Process
 
 CHECKED = BUILD / "symbols/symbolize-checked"
 PLAIN = BUILD / "symbols/symbolize"
+LLVM_ADDR2LINE = shutil.which("llvm-addr2line-16") or "llvm-addr2line"
 
 Frame = namedtuple("Frame", "name raw_name file line start_line")
 Usage = namedtuple("Usage", "accounted peak_resident")
@@ -65,6 +68,21 @@ def addr2line(path, addresses, program="addr2line"):
         ]
         for lines in blocks
     ]
+
+
+def without_outer_name(frames):
+    """The function's own name comes from its symbol, and has tests of its own."""
+    *inlined, (_, file, line) = frames
+    return [*inlined, (file, line)]
+
+
+def assert_like(answers, expected):
+    assert any(len(frames) > 2 for frames in expected)
+    for answer, frames in zip(answers, expected, strict=True):
+        ours = [(frame.raw_name, Path(frame.file).name, frame.line) for frame in answer.frames]
+        # Outside DWARF, addr2line gives the file from a symbol.
+        if frames[-1][2] or ours[-1][2]:
+            assert without_outer_name(ours) == without_outer_name(frames), hex(answer.address)
 
 
 class Symbolizer(Process):
