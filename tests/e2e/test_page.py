@@ -1,6 +1,9 @@
 """The HTML page and the SVG picture, used in a real browser."""
 
+import functools
+import http.server
 import random
+import threading
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
@@ -13,12 +16,12 @@ ROW = 19
 
 
 class Page:
-    def __init__(self, browser, folder):
-        self.browser, self.folder = browser, folder
+    def __init__(self, browser, folder, address):
+        self.browser, self.folder, self.address = browser, folder, address
 
     def open(self, profile, name="profile.html", **options):
         profile.write(self.folder / name, **options)
-        self.browser.get((self.folder / name).as_uri())
+        self.browser.get(f"{self.address}/{name}")
         return self
 
     def find(self, selector):
@@ -74,8 +77,15 @@ def browser():
 
 @pytest.fixture
 def page(browser, tmp_path):
-    yield Page(browser, tmp_path)
-    assert browser.get_log("browser") == []
+    # Served, since a browser that is packaged as a snap cannot read our temporary files.
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield Page(browser, tmp_path, f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert [
+        entry for entry in browser.get_log("browser") if "favicon" not in entry["message"]
+    ] == []
 
 
 def test_the_table_gives_self_and_total_and_counts_recursion_once(page):

@@ -20,10 +20,9 @@ FLAGS = [
 
 
 def start_browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert chromium and driver, "chromium and chromedriver must be on PATH"
+    driver = shutil.which("chromedriver")
+    assert driver, "chromedriver must be on PATH"
     options = webdriver.ChromeOptions()
-    options.binary_location = chromium
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)

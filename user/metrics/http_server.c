@@ -14,7 +14,6 @@
 #include "base/thread.h"
 
 #define MAX_CLIENTS 8
-#define MAX_REQUEST_SIZE 8192
 #define CLIENT_TIMEOUT (5 * SECOND)
 #define BACKLOG 64
 #define ACCEPT_RETRY_MILLISECONDS 100
@@ -46,65 +45,20 @@ static void drop(struct client *client)
 	*client = (struct client){ .fd = -1 };
 }
 
-static struct http_reply refuse(FILE *body, const char *status)
-{
-	fprintf(body, "%s\n", status);
-	return (struct http_reply){ status, "text/plain" };
-}
-
-static struct http_reply route(const struct http_server *server, char *request, FILE *body)
-{
-	char *line = strsep(&request, "\r\n");
-	const char *method = strsep(&line, " ");
-	char *target = strsep(&line, " ");
-
-	if (!line || strncmp(line, "HTTP/1.", strlen("HTTP/1.")) != 0)
-		return refuse(body, "400 Bad Request");
-	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-		return refuse(body, "405 Method Not Allowed");
-	return server->handler(server->context, strsep(&target, "?"), body);
-}
-
-static bool prepare_response(const struct http_server *server, struct client *client, bool whole)
-{
-	bool head_only = strncmp(client->request, "HEAD ", strlen("HEAD ")) == 0;
-	char *body = NULL;
-	size_t body_size = 0;
-	FILE *stream = open_memstream(&body, &body_size);
-	struct http_reply reply;
-	int length = -1;
-
-	if (!stream)
-		return false;
-	reply = whole ? route(server, client->request, stream)
-		      : refuse(stream, "431 Request Header Fields Too Large");
-	if (!fclose(stream))
-		length = asprintf(&client->response,
-				  "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-				  "Allow: GET, HEAD\r\nConnection: close\r\n\r\n%s",
-				  reply.status, reply.content_type, body_size,
-				  head_only ? "" : body);
-	free(body);
-	if (length < 0)
-		client->response = NULL;
-	client->response_size = (size_t)length;
-	return length >= 0;
-}
-
 /* These return whether to keep the client. */
 static bool receive(const struct http_server *server, struct client *client)
 {
 	ssize_t size = recv(client->fd, client->request + client->received,
-			    MAX_REQUEST_SIZE - client->received, 0);
-	bool whole;
+			    HTTP_MAX_REQUEST_SIZE - client->received, 0);
 
 	if (size <= 0)
 		return size < 0 && errno == EAGAIN;
 	client->received += (size_t)size;
-	whole = strstr(client->request, "\r\n\r\n") || strstr(client->request, "\n\n");
-	if (!whole && client->received < MAX_REQUEST_SIZE)
+	if (!http__is_whole(client->request) && client->received < HTTP_MAX_REQUEST_SIZE)
 		return true;
-	return prepare_response(server, client, whole);
+	client->response = http__respond(client->request, server->handler, server->context);
+	client->response_size = client->response ? strlen(client->response) : 0;
+	return client->response != NULL;
 }
 
 static bool transmit(struct client *client)
@@ -148,7 +102,7 @@ static void admit(struct http_server *server)
 	drop(slot);
 	slot->fd = fd;
 	slot->deadline = clock__monotonic() + CLIENT_TIMEOUT;
-	slot->request = calloc(1, MAX_REQUEST_SIZE + 1);
+	slot->request = calloc(1, HTTP_MAX_REQUEST_SIZE + 1);
 	if (!slot->request)
 		drop(slot);
 }

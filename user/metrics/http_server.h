@@ -1,19 +1,12 @@
 /*
- * Answers GET and HEAD on a thread of its own, one request a connection. It bounds its clients'
+ * Calls a handler on a thread of its own, for one request a connection. It bounds its clients'
  * number, size and time, and a newcomer displaces the oldest, so idle ones cannot lock it up.
  */
 #pragma once
 
 #include <netdb.h>
-#include <stdio.h>
 
-struct http_reply {
-	const char *status; /* such as "200 OK" */
-	const char *content_type;
-};
-
-/* Writes the body for a path, which has no query. Called on the server's thread. */
-typedef struct http_reply http_handler(void *context, const char *path, FILE *body);
+#include "user/metrics/http.h"
 
 struct http_server;
 

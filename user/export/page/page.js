@@ -33,7 +33,7 @@ class Page {
       onZoom: (box) => this.zoomed(box),
       onPoint: (box, mouse) => this.point(box, mouse),
     });
-    byId("title").textContent = data.title;
+    byId("title").textContent = byId("title").title = data.title;
     this.bindControls();
     this.restore();
     byId("scroller").focus();
