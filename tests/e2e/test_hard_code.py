@@ -104,13 +104,12 @@ def test_a_plt_stub_is_complete_and_named(linker, protection):
     force = {"bfd": ["-Wl,-z,ibtplt"], "lld": ["-Wl,-z,force-ibt"], "mold": ["-Wl,-z,ibt"]}
     flags = [f"-fuse-ld={linker}", f"-fcf-protection={protection}", "-fno-builtin"]
     flags += force.get(linker, []) if protection == "full" else []
-    stacks = stacks_of(build("hard/plt.c", *flags))
+    stacks = stacks_of(build("hard/plt.c", "-Wl,-z,lazy", *flags))
 
     assert_complete(stacks)
     assert_nearly_all(
         stacks.containing("labs@plt"),
         lambda stack: stack.below("main") == ("main", "calls_library", "labs@plt"),
-        at_least=1,
     )
 
 
@@ -160,7 +159,7 @@ def test_a_task_that_tears_down_its_memory_has_no_stale_user_frames():
     program = build("hard/execs.c")
     stacks = stacks_of(program, program).where(lambda stack: "exit_mmap_[k]" in stack.kernel)
 
-    for caller in ["begin_new_exec_[k]", "do_exit_[k]"]:
+    for caller in ["load_elf_binary_[k]", "do_exit_[k]"]:
         assert stacks.containing(caller), stacks
     assert not stacks.where(lambda stack: stack.user or stack.truncated)
 

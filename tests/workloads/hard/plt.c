@@ -1,22 +1,37 @@
-/* Calls a function so short that much of the time goes to its PLT stub. */
+/* Makes a PLT stub jump to itself, so that all the time goes to it, until a timer ends the run. */
+#include <dlfcn.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/time.h>
+#include <unistd.h>
 
 #include "hard/burn.h"
 
+static volatile long result;
+
 FRAME void calls_library(void)
 {
-	FOR_MILLISECONDS(200)
-	{
-		for (int i = 0; i < 50; i++) {
-			volatile long result = labs(i);
+	result = labs(result);
+}
 
-			(void)result;
-		}
-	}
+static void finish(int number)
+{
+	_exit(0);
 }
 
 int main(void)
 {
+	struct itimerval soon = { .it_value.tv_usec = 60000 };
+	void **slot, *stub;
+
 	calls_library();
-	return 0;
+	__asm__("lea labs@PLT(%%rip), %0; lea _GLOBAL_OFFSET_TABLE_(%%rip), %1"
+		: "=r"(stub), "=r"(slot));
+	while (*slot != dlsym(RTLD_DEFAULT, "labs"))
+		slot++;
+	*slot = stub;
+	signal(SIGVTALRM, finish);
+	setitimer(ITIMER_VIRTUAL, &soon, NULL);
+	calls_library();
+	return 1;
 }

@@ -1,7 +1,7 @@
 /* A library. Its copies differ in the digits of one name. */
 #include "hard/burn.h"
 
-FRAME void plugin_000(int milliseconds)
+static FRAME void plugin_000(int milliseconds)
 {
 	FOR_MILLISECONDS(milliseconds)
 	{
