@@ -2,5 +2,7 @@
 #include "kernel/cpu.h"
 #include "kernel/follow.h"
 #include "kernel/identify.h"
+#include "kernel/offcpu.h"
+#include "kernel/sleepers.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

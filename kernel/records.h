@@ -70,6 +70,22 @@ struct sample_record {
 	__u64 time; /* CLOCK_MONOTONIC */
 };
 
+/* A sampled wait that has not ended. Its sample_record has the time `since`. */
+struct wait_entry {
+	__u64 since;
+	__u64 woken; /* when it became runnable, or 0 */
+	__u64 weight;
+};
+
+/* The thread is on a CPU again. */
+struct resume_record {
+	__u8 type;
+	__u8 unused[3];
+	__u32 tid;
+	__u64 time;
+	struct wait_entry wait;
+};
+
 /* The kernel's view of an inode. */
 struct file_key {
 	__u64 inode;
@@ -185,6 +201,7 @@ struct program_settings {
 	__u32 wakeup_bytes;  /* how full the ring of samples gets before its reader is woken */
 	__s32 v1_controller; /* its number, or -1 */
 	bool by_pid, by_cgroup;
+	bool offcpu;
 	bool nested; /* we are not in the first PID namespace */
 };
 
@@ -192,6 +209,7 @@ struct program_settings {
 enum tally {
 	TALLY_LOST_SAMPLES,
 	TALLY_FILES_REFUSED, /* the map of files was full */
+	TALLY_WAITS_SKIPPED, /* not sampled, so that others stand for them */
 	TALLY_COUNT,
 };
 

@@ -75,7 +75,7 @@ INLINE void sample__add_user_frames(struct walker *walker, struct task_struct *t
 
 	walker->deadline = start + (allowed < longest ? allowed : longest);
 	walk__begin(walker, task);
-	walk__run(walker);
+	walk__run(walker, task, walk__turn, 1);
 	sample__take_walk(walker, task);
 	if (walker->depth >= FRAMES_PER_CLOCK_CHECK && allowed)
 		walker->paid_until = paid_until + (bpf_ktime_get_ns() - start) * BUDGET_SHARE;

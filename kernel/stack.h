@@ -1,24 +1,18 @@
 /* Reads a user stack through a window that stays in the kernel, and steps through its frames. */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/user_memory.h"
 
 #define WINDOW_SIZE 1024
 /* A frame's saved registers lie just below its return address. */
 #define WINDOW_LOOK_BACK 48
-/* A read is all or nothing, so none crosses what may be the end of a page. */
-#define SMALLEST_PAGE 4096
 
 struct unwind_stack {
 	__u64 start, size; /* of what the window holds */
 	__u64 word;        /* the result of stack__fetch */
+	bool remote;
 	__u64 window[WINDOW_SIZE / 8];
 };
-
-INLINE long user__read(void *to, __u32 size, __u64 address)
-{
-	return bpf_probe_read_user(to, size, (void *)address);
-}
 
 /* Reads a word that is outside the window, and moves the window if the walk is going that way. */
 VERIFIED_ONCE int stack__fetch(struct unwind_stack *stack, __u64 address)
@@ -30,12 +24,12 @@ VERIFIED_ONCE int stack__fetch(struct unwind_stack *stack, __u64 address)
 	if (!stack)
 		return false;
 	if (address % 8 || address < stack->start)
-		return !user__read(&stack->word, 8, address);
+		return !user__read(stack->remote, &stack->word, 8, address);
 	barrier_var(size);
 	if (size > WINDOW_SIZE)
 		size = WINDOW_SIZE;
 	stack->size = 0;
-	if (user__read(stack->window, size, address - back))
+	if (user__read(stack->remote, stack->window, size, address - back))
 		return false;
 	stack->start = address - back;
 	stack->size = size;

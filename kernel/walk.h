@@ -86,21 +86,22 @@ VERIFIED_ONCE int walk__after_step(struct walker *walker, int result)
 	}
 }
 
-VERIFIED_ONCE int walk__read_code(struct jit_code *code, __u64 pc)
+VERIFIED_ONCE int walk__read_code(struct jit_code *code, __u64 pc, bool remote)
 {
 	__u64 in_page = pc % SMALLEST_PAGE;
 
-	if (!code || !user__read(code->bytes, JIT_CODE_SIZE, pc - JIT_CODE_BEFORE))
+	if (!code || !user__read(remote, code->bytes, JIT_CODE_SIZE, pc - JIT_CODE_BEFORE))
 		return 0;
 	/* A failed read leaves zeros. Take the side of the page's edge that has the pc. */
 	if (in_page < JIT_CODE_BEFORE) {
-		user__read(code->bytes + JIT_CODE_BEFORE, JIT_CODE_SIZE - JIT_CODE_BEFORE, pc);
+		user__read(remote, code->bytes + JIT_CODE_BEFORE, JIT_CODE_SIZE - JIT_CODE_BEFORE,
+			   pc);
 	} else {
 		__u64 size = SMALLEST_PAGE - in_page + JIT_CODE_BEFORE;
 
 		barrier_var(size);
 		if (size <= JIT_CODE_SIZE)
-			user__read(code->bytes, size, pc - JIT_CODE_BEFORE);
+			user__read(remote, code->bytes, size, pc - JIT_CODE_BEFORE);
 	}
 	return 0;
 }
@@ -127,7 +128,7 @@ VERIFIED_ONCE int walk__guess(struct walker *walker)
 		if (frame->value[UNWIND_SP] ==
 		    READ_FIELD(struct mm_struct, walker->search.mm, start_stack))
 			return walk__end(walker, REASON_NONE);
-		walk__read_code(&walker->code, frame->pc);
+		walk__read_code(&walker->code, frame->pc, walker->stack.remote);
 		walk__decode(&walker->code, frame->interrupted, &shortcut);
 	}
 	if (shortcut.kind == UNWIND_ROOT)
@@ -205,12 +206,12 @@ VERIFIED_ONCE int walk__step_slowly(struct walker *walker, __u64 frame)
 
 struct walk {
 	struct walker *walker;
+	struct task_struct *task;
 };
 
 /* One frame. */
-static long walk__turn(__u32 turn, struct walk *walk)
+INLINE long walk__frame(struct walker *walker, __u32 turn)
 {
-	struct walker *walker = walk->walker;
 	__u64 pc = unwind_frame__lookup_pc(&walker->frame), frame;
 	__u64 depth = walker->depth, slot = depth + walker->record.kernel_frames;
 	const struct cached_rule *cached;
@@ -243,6 +244,11 @@ static long walk__turn(__u32 turn, struct walk *walk)
 						: walk__after_step(walker, result) != WALK_ON;
 }
 
+static long walk__turn(__u32 turn, struct walk *walk)
+{
+	return walk__frame(walk->walker, turn);
+}
+
 /* Prepares to walk a task that has an address space. */
 INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 {
@@ -265,19 +271,15 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 	walk__rewind(walker);
 }
 
-/* A walk may start over once, and takes one more turn to find that it is too deep. */
-INLINE __u32 walk__most_turns(void)
+/* Follows walk__begin. Leaves the frames, `depth` and `reason`. */
+INLINE void walk__run(struct walker *walker, struct task_struct *task, void *turn,
+		      __u32 turns_per_frame)
 {
-	return 2 * settings.max_depth + 1;
-}
-
-/* Walks the current task, after walk__begin. Leaves the frames, `depth` and `reason`. */
-INLINE void walk__run(struct walker *walker)
-{
-	struct walk walk = { walker };
+	struct walk walk = { walker, task };
 	bool known = registers__are_64_bit(&walker->registers);
 
-	bpf_loop(known ? walk__most_turns() : 1, walk__turn, &walk, 0);
+	/* A walk may start over once, and takes one more turn to find that it is too deep. */
+	bpf_loop(known ? 2 * turns_per_frame * settings.max_depth + 1 : 1, turn, &walk, 0);
 	if (!known)
 		walker->reason = REASON_UNSUPPORTED_RULE;
 }

@@ -11,6 +11,9 @@
 #include "kernel/x86_64.h"
 #endif
 
+/* Multiplying by it spreads a number over the top bits. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
 #define RECENT_MAPPINGS 8
 #define ANNOUNCED_PROCESSES 64
 #define RULE_CACHE_BITS 11
@@ -82,5 +85,5 @@ INLINE struct mapping *walker__mapping(struct walker *walker)
 
 INLINE struct cached_rule *walker__cached_rule(struct walker *walker, __u64 frame)
 {
-	return &walker->rules[frame * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+	return &walker->rules[frame * GOLDEN_RATIO >> (64 - RULE_CACHE_BITS)];
 }

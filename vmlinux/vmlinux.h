@@ -163,6 +163,7 @@ struct task_struct {
 	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;
 	int pid, tgid;
+	unsigned long nvcsw, nivcsw;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_boottime;

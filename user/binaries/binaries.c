@@ -218,13 +218,14 @@ uint32_t binaries__find_by_inode(struct binaries *binaries, const struct file_re
 
 void binaries__get_file(struct binaries *binaries, uint32_t id, struct symbol_file *out)
 {
-	const struct binary *binary;
+	struct binary *binary;
 	const char *path = NULL;
 
 	*out = (struct symbol_file){ .id = id };
 	pthread_mutex_lock(&binaries->lock);
 	binary = registry__find(binaries, id);
 	if (binary) {
+		binary->last_named = clock__monotonic();
 		out->mapped = mapped_file__get(binary->mapped);
 		out->root = root__ref(binary->root);
 		path = binary->path ? strdup(binary->path) : NULL;
@@ -290,7 +291,7 @@ void binaries__age(struct binaries *binaries, uint64_t settled,
 	most = is_crowded(binaries) ? binaries->capacity / 8 * 5 : SIZE_MAX;
 	vector__for_each(&idle, each) {
 		struct binary *binary = *each;
-		bool stale = binary->last_used + HOLD_TIME < now;
+		bool stale = MAX(binary->last_used, binary->last_named) + HOLD_TIME < now;
 
 		if (is_vdso(binary))
 			continue;

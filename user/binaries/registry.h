@@ -31,7 +31,8 @@ struct binary {
 	enum urgency urgency;
 	uint64_t retry_time; /* after a failure for lack of memory */
 
-	uint64_t last_used;
+	uint64_t last_used;  /* by a walk, or a new mapping */
+	uint64_t last_named; /* a thread that sleeps on is named again and again, and walked once */
 	uint32_t last_used_in_kernel;
 };
 

@@ -10,6 +10,7 @@
 #include "user/collect/batch.h"
 #include "user/collect/cpu_clocks.h"
 #include "user/collect/drain.h"
+#include "user/collect/offcpu.h"
 
 #include "kernel/profiler.skel.h"
 
@@ -17,6 +18,8 @@ struct collector {
 	struct programs *programs;
 	struct cpu_clocks *clocks;
 	struct drain *drain;
+	struct offcpu *offcpu;
+	unsigned int events;
 	struct metric *files_refused;
 };
 
@@ -48,6 +51,7 @@ int collector__open(const struct programs_config *config, struct collector **out
 
 	if (!collector)
 		return -ENOMEM;
+	collector->events = config->events;
 	err = open_parts(collector, config);
 	if (err) {
 		collector__close(collector);
@@ -63,7 +67,7 @@ int collector__open(const struct programs_config *config, struct collector **out
 
 void collector__close(struct collector *collector)
 {
-	if (!collector)
+	if (!collector || !offcpu__free(collector->offcpu))
 		return;
 	cpu_clocks__close(collector->clocks);
 	drain__free(collector->drain);
@@ -83,13 +87,19 @@ struct cpu_clocks *collector__clocks(const struct collector *collector)
 
 int collector__start(struct collector *collector)
 {
-	cpu_clocks__start(collector->clocks);
-	return 0;
+	int err = 0;
+
+	if (collector->events & 1U << EVENT_OFFCPU)
+		err = offcpu__start(collector->programs, &collector->offcpu);
+	if (!err)
+		cpu_clocks__start(collector->clocks);
+	return err;
 }
 
 void collector__stop(struct collector *collector)
 {
 	cpu_clocks__stop(collector->clocks);
+	offcpu__stop(collector->offcpu);
 }
 
 void collector__tick(struct collector *collector)
@@ -105,9 +115,9 @@ size_t collector__batch_bytes(struct collector *collector)
 	return drain__batch_bytes(collector->drain);
 }
 
-void collector__take(struct collector *collector, struct batch *out)
+void collector__take(struct collector *collector, uint64_t time, struct batch *out)
 {
-	drain__take(collector->drain, out);
+	drain__take(collector->drain, time, out);
 }
 
 static bool spin_until_sampled(struct collector *collector)
@@ -118,7 +128,7 @@ static bool spin_until_sampled(struct collector *collector)
 	while (!sampled && clock__read(CLOCK_THREAD_CPUTIME_ID) < deadline) {
 		struct batch batch;
 
-		collector__take(collector, &batch);
+		collector__take(collector, clock__monotonic(), &batch);
 		sampled = batch.totals.count > 0;
 		batch__free(&batch);
 	}

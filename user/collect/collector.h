@@ -29,8 +29,8 @@ void collector__tick(struct collector *collector);
 /* The memory of the samples that have not been taken. */
 size_t collector__batch_bytes(struct collector *collector);
 
-/* Moves all samples up to now to *out, which the caller frees. */
-void collector__take(struct collector *collector, struct batch *out);
+/* Moves all samples so far to *out, which the caller frees. Waits are cut at `time`. */
+void collector__take(struct collector *collector, uint64_t time, struct batch *out);
 
 /*
  * For doctor: does all that a run does to start, and samples this process until a sample comes.

@@ -11,6 +11,7 @@
 #include "user/collect/batch.h"
 #include "user/collect/programs.h"
 #include "user/collect/sample_counts.h"
+#include "user/collect/waits.h"
 
 #include "kernel/profiler.skel.h"
 
@@ -27,14 +28,17 @@ struct drain {
 	struct ring_buffer *ring;
 	size_t round_bytes;
 	struct batch batch;
+	struct waits waits;
 	uint64_t dropped; /* for lack of memory */
 };
 
 static void add_sample(struct drain *drain, const struct sample_record *record)
 {
 	struct batch_total amount = { .samples = 1, .count = 1, .value = drain->period };
+	int err = record->event == EVENT_OFFCPU ? waits__begin(&drain->waits, record)
+						: batch__add(&drain->batch, record, amount);
 
-	if (batch__add(&drain->batch, record, amount))
+	if (err)
 		drain->dropped++;
 	else if (!(record->flags & SAMPLE_UNDECIDED))
 		sample_counts__add(&drain->counts, record->reason, record->flags, 1);
@@ -44,7 +48,10 @@ static int on_record(void *context, void *record, size_t size)
 {
 	struct drain *drain = context;
 
-	add_sample(drain, record);
+	if (*(const uint8_t *)record == RECORD_RESUME)
+		waits__end(&drain->waits, record, &drain->batch);
+	else
+		add_sample(drain, record);
 	drain->round_bytes += size;
 	/* libbpf would go on for as long as the kernel does. */
 	return drain->round_bytes > drain->ring_size ? -EAGAIN : 0;
@@ -76,6 +83,7 @@ static void release(struct drain *drain)
 		close(drain->stop_fd);
 	ring_buffer__free(drain->ring);
 	batch__free(&drain->batch);
+	waits__free(&drain->waits);
 	free(drain);
 }
 
@@ -97,6 +105,7 @@ int drain__start(struct programs *programs, const struct programs_config *config
 		.stop_fd = eventfd(0, EFD_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.batch = BATCH_EMPTY,
+		.waits = waits__new(bpf_map__fd(programs__skeleton(programs)->maps.waits)),
 	};
 	drain->bytes = metric__counter("sample_bytes", "Bytes of samples that left the kernel.");
 	if (drain->stop_fd >= 0)
@@ -143,10 +152,11 @@ size_t drain__batch_bytes(struct drain *drain)
 	return bytes;
 }
 
-void drain__take(struct drain *drain, struct batch *out)
+void drain__take(struct drain *drain, uint64_t time, struct batch *out)
 {
 	pthread_mutex_lock(&drain->lock);
 	catch_up(drain);
+	waits__count_until(&drain->waits, time, &drain->batch);
 	*out = drain->batch;
 	drain->batch = BATCH_EMPTY;
 	pthread_mutex_unlock(&drain->lock);

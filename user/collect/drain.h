@@ -18,5 +18,5 @@ void drain__catch_up(struct drain *drain);
 
 size_t drain__batch_bytes(struct drain *drain);
 
-/* Catches up, and moves the batch to *out. */
-void drain__take(struct drain *drain, struct batch *out);
+/* Catches up, counts the waits that have not ended up to `time`, and moves the batch to *out. */
+void drain__take(struct drain *drain, uint64_t time, struct batch *out);

@@ -1,5 +1,6 @@
 #include "user/collect/map_sizes.h"
 
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -25,7 +26,8 @@ static size_t frame_bytes(const struct programs_config *config)
 	return (config->max_depth + MAX_KERNEL_FRAMES) * sizeof(uint64_t);
 }
 
-/* Holds an eighth of a second of the deepest stacks from every CPU, or minutes of ordinary ones. */
+/* Holds about a tenth of a second of the deepest stacks from every CPU, or minutes of ordinary
+ * ones. */
 static uint32_t sample_ring_size(const struct programs_config *config)
 {
 	uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
@@ -33,7 +35,17 @@ static uint32_t sample_ring_size(const struct programs_config *config)
 	uint64_t wanted = cpus * MAX(rate, config->frequency) * frame_bytes(config) / 8;
 
 	return power_of_two_below(
-		clamp(MIN(2 * wanted, config->memory_limit / 8), 512 * KIB, 256 * MIB));
+		clamp(MIN(wanted, config->memory_limit / 8), 512 * KIB, 256 * MIB));
+}
+
+/* Room for every thread that exists now, and for many more. */
+static uint64_t most_waits(const struct programs_config *config)
+{
+	struct sysinfo system = {};
+
+	sysinfo(&system);
+	return MAX(2 * (uint64_t)system.procs,
+		   clamp(config->memory_limit / (8 * KIB), 4096, 65536));
 }
 
 static size_t size_walkers(struct bpf_map *map, uint32_t count,
@@ -61,6 +73,7 @@ static size_t size_ring(struct bpf_map *map, uint32_t size)
 int map_sizes__choose(struct profiler_bpf *skeleton, const struct programs_config *config,
 		      size_t *bytes)
 {
+	bool offcpu = config->events & 1U << EVENT_OFFCPU;
 	int cpus = libbpf_num_possible_cpus();
 
 	if (cpus < 0)
@@ -74,5 +87,8 @@ int map_sizes__choose(struct profiler_bpf *skeleton, const struct programs_confi
 			    clamp(config->memory_limit / (32 * KIB), 1024, 16384));
 	*bytes += size_walkers(skeleton->maps.cpu_walkers,
 			       config->events & 1U << EVENT_CPU ? (uint32_t)cpus : 1, config);
+	*bytes += size_walkers(skeleton->maps.switch_walkers, offcpu ? (uint32_t)cpus : 1, config);
+	*bytes += size_walkers(skeleton->maps.sleeper_walker, 1, config);
+	*bytes += size_hash(skeleton->maps.waits, offcpu ? most_waits(config) : 1);
 	return 0;
 }

@@ -73,6 +73,7 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE)),
 		.wakeup_bytes = ring_size / 8,
 		.v1_controller = find_v1_controller(config->v1_controller),
+		.offcpu = config->events & 1U << EVENT_OFFCPU,
 		.by_pid = config->by_pid,
 		.by_cgroup = config->by_cgroup,
 		.nested = !in_first_pid_namespace(),
@@ -84,7 +85,12 @@ static void fill_settings(struct program_settings *settings, const struct progra
 
 static void choose_programs(struct profiler_bpf *skeleton, const struct programs_config *config)
 {
+	bool offcpu = config->events & 1U << EVENT_OFFCPU;
+
 	bpf_program__set_autoload(skeleton->progs.sample_cpu, config->events & 1U << EVENT_CPU);
+	bpf_program__set_autoload(skeleton->progs.note_switch, offcpu);
+	bpf_program__set_autoload(skeleton->progs.note_wakeup, offcpu);
+	bpf_program__set_autoload(skeleton->progs.sample_sleeper, offcpu);
 	bpf_program__set_autoload(skeleton->progs.follow_fork, has_filter(config));
 	bpf_program__set_autoload(skeleton->progs.follow_exec, has_filter(config));
 	bpf_program__set_autoload(skeleton->progs.match_running,

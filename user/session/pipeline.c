@@ -171,8 +171,8 @@ int pipeline__start(struct pipeline *pipeline)
 
 void pipeline__stop(struct pipeline *pipeline)
 {
-	collector__stop(pipeline->collector);
 	pipeline->stop_time = clock__monotonic();
+	collector__stop(pipeline->collector);
 	/* An agent must end in time, and has had its earlier intervals to download in. */
 	if (!pipeline->config->upload.target_count)
 		pipeline->resolver.download_timeout_ms = DOWNLOAD_TIMEOUT_MS;
@@ -201,7 +201,7 @@ static int settle(struct pipeline *pipeline)
 
 	if (err)
 		return err;
-	collector__take(pipeline->collector, &batch);
+	collector__take(pipeline->collector, now, &batch);
 	discover__catch_up(pipeline->discover, clock__monotonic() + CATCH_UP_TIMEOUT);
 	err = resolver__add_batch(resolver, &batch, pipeline->profile);
 	batch__free(&batch);

@@ -1,0 +1,98 @@
+#include "user/collect/waits.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/macros.h"
+
+struct open_wait {
+	struct sample_record *record; /* its time is how far the wait has been counted */
+	uint64_t since;
+	bool counted;  /* as a sample, in some batch */
+	bool unlisted; /* the kernel did not know it at the last count */
+};
+
+struct waits waits__new(int map_fd)
+{
+	return (struct waits){ map_fd, HASHMAP(uint32_t, struct open_wait) };
+}
+
+void waits__free(struct waits *waits)
+{
+	hashmap__for_each(&waits->open, struct open_wait, wait)
+		free(wait->record);
+	hashmap__free(&waits->open);
+}
+
+int waits__begin(struct waits *waits, const struct sample_record *record)
+{
+	size_t size = sizeof(*record) + sample_record__frame_bytes(record);
+	struct sample_record *copy = malloc(size);
+	struct open_wait *wait = copy ? hashmap__insert(&waits->open, &record->tid, NULL) : NULL;
+
+	if (!wait) {
+		free(copy);
+		return -ENOMEM;
+	}
+	/* If there is an earlier one, its end was lost, and the kernel has counted that. */
+	free(wait->record);
+	*wait = (struct open_wait){ .record = memcpy(copy, record, size), .since = record->time };
+	return 0;
+}
+
+static void count_part(struct open_wait *wait, uint64_t until, struct batch *batch)
+{
+	struct sample_record *record = wait->record;
+	struct batch_total amount = {
+		.samples = !wait->counted,
+		.count = wait->counted ? 0 : record->weight,
+		.value = (until - record->time) * record->weight,
+	};
+
+	if (until <= record->time || batch__add(batch, record, amount))
+		return;
+	wait->counted = true;
+	record->time = until;
+}
+
+/* From its wake-up on, a thread is waiting for a CPU. */
+static void count(struct open_wait *wait, uint64_t woken, uint64_t until, struct batch *batch)
+{
+	if (woken && woken < until && wait->record->wait_state != WAIT_RUNNABLE) {
+		count_part(wait, woken, batch);
+		wait->record->wait_state = WAIT_RUNNABLE;
+	}
+	count_part(wait, until, batch);
+}
+
+static void forget(struct waits *waits, struct open_wait *wait)
+{
+	hashmap__remove(&waits->open, &wait->record->tid);
+	free(wait->record);
+}
+
+void waits__end(struct waits *waits, const struct resume_record *record, struct batch *batch)
+{
+	struct open_wait *wait = hashmap__find(&waits->open, &record->tid);
+
+	if (!wait || wait->since != record->wait.since)
+		return;
+	count(wait, record->wait.woken, record->time, batch);
+	forget(waits, wait);
+}
+
+/* A wait that the kernel has closed has its end on the way; if that does not come, it was lost. */
+void waits__count_until(struct waits *waits, uint64_t time, struct batch *batch)
+{
+	hashmap__for_each(&waits->open, struct open_wait, wait) {
+		struct wait_entry entry;
+
+		if (!bpf_map_lookup_elem(waits->map_fd, &wait->record->tid, &entry) &&
+		    entry.since == wait->since)
+			count(wait, entry.woken, time, batch);
+		else if (wait->unlisted)
+			forget(waits, wait);
+		else
+			wait->unlisted = true;
+	}
+}
