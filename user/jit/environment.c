@@ -143,18 +143,18 @@ static int add_dump_folder(struct jit_environment *result, gid_t gid)
 	return 0;
 }
 
-static void announce(const struct jit_environment *result)
+void jit_environment__announce(const struct jit_environment *environment)
 {
 	char names[128] = "";
 
-	for (size_t i = 0, used = 0; i < result->count; i++) {
-		const char *setting = result->settings[i];
+	for (size_t i = 0, used = 0; i < environment->count; i++) {
+		const char *setting = environment->settings[i];
 
 		log_debug("the command has %s", setting);
 		used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%.*s",
 					 i ? ", " : "", (int)strcspn(setting, "="), setting);
 	}
-	if (result->count)
+	if (environment->count)
 		log_info("set %s to name the command's JIT code (--no-jit-env leaves them alone)",
 			 names);
 }
@@ -176,7 +176,6 @@ int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
 		jit_environment__free(result);
 		return err;
 	}
-	announce(result);
 	*out = result;
 	return 0;
 }

@@ -10,10 +10,13 @@ struct jit_environment;
 
 /*
  * Works out what to add to `environment` (NULL-terminated) for a command that will run as uid and
- * gid, makes a private folder for its jitdumps, and logs one line that says what is added.
+ * gid, and makes a private folder for its jitdumps.
  */
 int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
 			 struct jit_environment **out);
+
+/* Logs one line that says what is added. */
+void jit_environment__announce(const struct jit_environment *environment);
 
 /* NULL-terminated "NAME=VALUE" strings. Each replaces the command's variable of that name. */
 char *const *jit_environment__settings(const struct jit_environment *environment);

@@ -323,6 +323,7 @@ void jit__count_frames(struct jit *jit, pid_t pid, uint64_t start_time, uint64_t
 	pthread_mutex_lock(&jit->lock);
 	process = find(jit, pid, start_time);
 	if (process) {
+		process->sampled = true;
 		process->named += named;
 		process->unnamed += unnamed;
 	}
@@ -335,7 +336,7 @@ static void add_hint(struct hint *hints, struct jit_process *process)
 	struct hint *hint = &hints[facts.runtime];
 	char advice[JIT_ADVICE_SIZE];
 
-	if (!process->wanted || !jit_advice__write(&facts, advice))
+	if (!process->sampled || !jit_advice__write(&facts, advice))
 		return;
 	if (!hint->count++ || facts.unnamed > hint->facts.unnamed)
 		hint->facts = facts;
@@ -415,8 +416,8 @@ void jit__hints(struct jit *jit, jit_hint_fn emit, void *context)
 	finish_ended(jit);
 	memcpy(hints, jit->hints, sizeof(hints));
 	for (process = TAILQ_FIRST(&jit->living); process; process = TAILQ_NEXT(process, link)) {
-		if (process->wanted && process->round != jit->round)
-			jit_process__update(process, true, 0);
+		if (process->sampled && !process->wanted)
+			want(jit, process, 0);
 		add_hint(hints, process);
 	}
 	for (process = TAILQ_FIRST(&jit->ended); process; process = TAILQ_NEXT(process, link))

@@ -40,7 +40,7 @@ struct jit_symbol {
 int jit__new(const struct jit_config *config, struct jit **out);
 void jit__free(struct jit *jit);
 
-/* A target at start, or a process that was sampled in generated code. Cheap when repeated. */
+/* A process that was sampled in generated code. Cheap when repeated. */
 void jit__notice_process(struct jit *jit, pid_t pid, uint64_t start_time);
 
 /* An executable mapping of a target, by its path there. For most files, a few comparisons. */
@@ -56,7 +56,7 @@ void jit__refresh(struct jit *jit);
 bool jit__resolve(struct jit *jit, pid_t pid, uint64_t start_time, uint64_t address, uint64_t time,
 		  struct jit_symbol *out);
 
-/* Counts sampled frames, which only a caller that caches answers knows, for metrics and hints. */
+/* Counts a stack's JIT frames, even if it has none: only a sampled process gets a hint. */
 void jit__count_frames(struct jit *jit, pid_t pid, uint64_t start_time, uint64_t named,
 		       uint64_t unnamed);
 

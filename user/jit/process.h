@@ -11,7 +11,8 @@ struct jit_process {
 	const struct jit_environment *environment;
 	VECTOR(struct jit_file *) files; /* the perf map, then jitdumps in order of appearance */
 	char *working_directory;         /* where our switch may make V8 leave a log */
-	bool wanted;                     /* it is a target, or was sampled in generated code */
+	bool wanted;  /* it was sampled in generated code, so its files are worth reading */
+	bool sampled; /* anywhere, so its user is worth advising */
 	uint64_t next_search, search_interval;
 	uint64_t exit_time; /* when we noticed, or 0 */
 	uint64_t named, unnamed;
