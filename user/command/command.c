@@ -249,6 +249,8 @@ int command__release(struct command *command)
 {
 	struct progress progress;
 
+	if (command->jit)
+		jit_environment__announce(command->jit);
 	send(command->channel, "", 1, MSG_NOSIGNAL);
 	command->has_failed = hear(command, &progress);
 	close(command->channel);
