@@ -2,8 +2,7 @@
  * Reports our own crash. The handler of a fatal signal starts a fresh copy of the program, which
  * unwinds every thread of the dying one, logs the stacks and spools or sends a report.
  */
-#ifndef USER_CRASH_CRASH_H
-#define USER_CRASH_CRASH_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -18,8 +17,7 @@ int crash__install(const char *version);
 /* From now on a report also goes to these backends. Copies the configuration. */
 int crash__report_to(const struct upload_config *config);
 
-/* Whether this process is the fresh copy. If so, main() returns crash__report() and does no more. */
+/* Whether this process is the fresh copy. If so, main() returns crash__report() and does no more.
+ */
 bool crash__is_reporter(int argc, char **argv);
 int crash__report(void);
-
-#endif

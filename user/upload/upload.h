@@ -2,13 +2,13 @@
  * Continuous upload. The main thread encodes each interval's profile and queues it; one thread a
  * backend delivers the queue, so a slow backend holds up neither sampling nor another backend.
  */
-#ifndef USER_UPLOAD_UPLOAD_H
-#define USER_UPLOAD_UPLOAD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+struct crash_report;
 struct profile;
 
 /* The options as the user wrote them. The uploader copies what it keeps. */
@@ -46,9 +46,12 @@ int uploader__open(const struct upload_config *config, struct uploader **out);
  */
 int uploader__submit(struct uploader *uploader, const struct profile *profile);
 
+/* The same for those backends that take crash reports. */
+int uploader__submit_crash(struct uploader *uploader, const struct crash_report *report);
+
 /*
  * Delivers what is queued for at most timeout_ns, then frees the uploader, which may be NULL.
- * Returns -EIO if any of this run's profiles was neither delivered nor left in the spool.
+ * Returns -EIO if, since the last submission, a request was neither delivered nor spooled.
  */
 int uploader__close(struct uploader *uploader, uint64_t timeout_ns);
 
@@ -57,5 +60,3 @@ int uploader__close(struct uploader *uploader, uint64_t timeout_ns);
  * must be kept from a profiled command.
  */
 bool upload__is_secret_variable(const char *entry);
-
-#endif

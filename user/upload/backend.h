@@ -1,0 +1,79 @@
+/* What one kind of backend wants. Each is one file, and one row of the table in backend.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/hashmap.h"
+#include "user/upload/random.h"
+#include "user/upload/rows.h"
+#include "user/upload/target.h"
+
+struct crash_report;
+
+/* A label set that the backend counts as active. */
+struct series {
+	uint64_t last_seen;
+	uint64_t weight; /* one for each column */
+};
+
+/* What a backend's encoder keeps from one interval to the next. */
+struct encoder {
+	const struct target *target;
+	char run_id[UUID_SIZE];
+	uint64_t sequence;     /* counts the intervals */
+	struct hashmap series; /* by the hash of the labels */
+	bool series_limit_logged;
+};
+
+/* The rows that make one request. */
+struct part {
+	const struct profile *profile;
+	const struct row *rows;
+	size_t row_count;
+	/*
+	 * Pyroscope, also behind a collector, keeps only one of two profiles that have the same
+	 * labels and millisecond. So each further part of a group claims to start a little later.
+	 */
+	uint64_t start_time, duration;
+};
+
+struct backend {
+	const char *kind;
+	struct limits limits;
+	enum row_group group;
+	bool wants_ids; /* pids and threads, whatever --split-by says */
+
+	const char *label_names[LABEL_COUNT];
+	size_t max_user_labels;      /* 0: any number */
+	bool identifier_label_names; /* letters, digits and '_' only */
+
+	/* Sets what the environment says, before the options. May be NULL. */
+	int (*read_environment)(struct target *target);
+	/* Sets the URLs, after the options. `url` is NULL if none was given. */
+	int (*locate)(struct target *target, const char *url);
+
+	/* May take labels off the rows before they are split into parts. May be NULL. */
+	void (*prepare)(struct encoder *encoder, const struct profile *profile, row_list *rows);
+	int (*encode)(const struct encoder *encoder, const struct part *part, struct batch *batch);
+	/* NULL if the backend takes no crash reports. */
+	int (*encode_crash)(const struct encoder *encoder, const struct crash_report *report,
+			    struct batch *batch);
+
+	bool (*is_retryable)(long status);
+	/*
+	 * Replaces a reply's body with the message in it. Returns whether a reply of success says
+	 * that something was rejected all the same. NULL if replies are text.
+	 */
+	bool (*read_reply)(long status, char *body, size_t size);
+};
+
+extern const struct backend pyroscope_backend, datadog_backend, otlp_backend;
+
+const struct backend *backend__find(const char *kind, size_t length);
+
+/* "pyroscope, datadog, otlp" */
+void backend__list(char *text, size_t size);
+
+/* The usual rule, for a protocol that has none of its own. */
+bool backend__is_transient(long status);

@@ -1,0 +1,102 @@
+#include "user/upload/rows.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "user/upload/backend.h"
+
+static int compare_workloads(const struct profile_labels *a, const struct profile_labels *b)
+{
+	return COMPARE(a->service, b->service) ?: COMPARE(a->namespace, b->namespace) ?:
+	       COMPARE(a->pod, b->pod) ?: COMPARE(a->container, b->container) ?:
+	       COMPARE(a->container_id, b->container_id) ?: COMPARE(a->unit, b->unit);
+}
+
+static int compare_tasks(const struct profile_labels *a, const struct profile_labels *b)
+{
+	return COMPARE(a->process, b->process) ?: COMPARE(a->pid, b->pid) ?:
+	       COMPARE(a->tid, b->tid) ?: COMPARE(a->thread, b->thread);
+}
+
+static int compare_stacks(const struct row *a, const struct row *b)
+{
+	if (a->depth != b->depth || a->locations == b->locations)
+		return COMPARE(a->depth, b->depth);
+	return memcmp(a->locations, b->locations, a->depth * sizeof(*a->locations));
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return compare_workloads(&a->labels, &b->labels) ?: COMPARE(a->event, b->event) ?:
+	       compare_tasks(&a->labels, &b->labels) ?:
+	       COMPARE(a->wait_state, b->wait_state) ?: COMPARE(a->reason, b->reason) ?:
+	       compare_stacks(a, b);
+}
+
+bool row__same_group(const struct row *a, const struct row *b, enum row_group group)
+{
+	return group == GROUP_ALL || (compare_workloads(&a->labels, &b->labels) == 0 &&
+				      (group == GROUP_WORKLOAD || a->event == b->event));
+}
+
+void row__cut(struct row *row, size_t depth)
+{
+	if (row->depth + (row->reason != REASON_NONE) <= depth)
+		return;
+	row->depth = (uint32_t)depth - 1;
+	row->reason = REASON_BACKEND_LIMIT;
+}
+
+const char *row__truncation(const struct row *row)
+{
+	return row->reason == REASON_NONE ? NULL : reason__name(row->reason);
+}
+
+static struct row row_of(const struct target *target, const struct profile *profile,
+			 const struct profile_sample *sample, unsigned split_by)
+{
+	size_t depth;
+	struct row row = {
+		.labels = *profile__labels(profile, sample->labels),
+		.event = sample->event,
+		.reason = sample->reason,
+		.wait_state = sample->wait_state,
+		.locations = profile__stack(profile, sample->stack, &depth),
+		.count = sample->count,
+		.value = sample->value,
+	};
+
+	row.depth = (uint32_t)depth;
+	row__cut(&row, target->limits.max_depth);
+	labels__drop_replaced(target, &row.labels);
+	if (!target->backend->wants_ids && !(split_by & SPLIT_BY_PID))
+		row.labels.pid = 0;
+	if (!target->backend->wants_ids && !(split_by & SPLIT_BY_THREAD))
+		row.labels.tid = row.labels.thread = 0;
+	return row;
+}
+
+int rows__collect(const struct target *target, const struct profile *profile, unsigned split_by,
+		  row_list *out)
+{
+	size_t kept = 0;
+
+	if (vector__reserve(out, profile->samples.count))
+		return -ENOMEM;
+	vector__for_each(&profile->samples, sample)
+		if (sample->count || sample->value)
+			out->items[out->count++] = row_of(target, profile, sample, split_by);
+	vector__sort(out, compare_rows);
+	vector__for_each(out, row) {
+		if (kept && compare_rows(&out->items[kept - 1], row) == 0) {
+			out->items[kept - 1].count += row->count;
+			out->items[kept - 1].value += row->value;
+		} else {
+			out->items[kept++] = *row;
+		}
+	}
+	out->count = kept;
+	return 0;
+}

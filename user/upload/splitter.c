@@ -1,0 +1,145 @@
+#include "user/upload/splitter.h"
+
+#include <errno.h>
+
+/* Upper bounds on what each thing costs, apart from its strings. */
+#define REQUEST_SIZE 2048 /* types, label names, and the frames that mark truncations */
+#define LABEL_SET_SIZE 512
+#define LABEL_SIZE 16
+#define SAMPLE_SIZE 80
+#define FRAME_SIZE 3
+#define LOCATION_SIZE 32
+#define LINE_SIZE 12
+#define FUNCTION_SIZE 28
+#define MAPPING_SIZE 96
+#define STRING_SIZE 6
+
+static size_t size_of_labels(const label_list *labels)
+{
+	size_t size = 0;
+
+	vector__for_each(labels, label)
+		size += LABEL_SIZE + strlen(label->key) + strlen(label->value);
+	return size;
+}
+
+int splitter__init(struct splitter *splitter, const struct target *target,
+		   const struct profile *profile, size_t max_size)
+{
+	*splitter = (struct splitter){
+		.target = target,
+		.profile = profile,
+		.max_size = max_size,
+		.label_size = LABEL_SET_SIZE + size_of_labels(&target->default_labels) +
+			      size_of_labels(&target->fixed_labels),
+		.strings = calloc(pool__count(&profile->strings) + 1, sizeof(uint32_t)),
+		.functions = calloc(pool__count(&profile->functions) + 1, sizeof(uint32_t)),
+		.mappings = calloc(pool__count(&profile->mappings) + 1, sizeof(uint32_t)),
+		.locations = calloc(pool__count(&profile->locations) + 1, sizeof(uint32_t)),
+	};
+	if (splitter->strings && splitter->functions && splitter->mappings && splitter->locations)
+		return 0;
+	return -ENOMEM;
+}
+
+void splitter__free(struct splitter *splitter)
+{
+	free(splitter->strings);
+	free(splitter->functions);
+	free(splitter->mappings);
+	free(splitter->locations);
+}
+
+static bool is_new(const struct splitter *splitter, uint32_t *last_part)
+{
+	bool new = *last_part != splitter->part;
+
+	*last_part = splitter->part;
+	return new;
+}
+
+static size_t string_size(struct splitter *splitter, uint32_t id)
+{
+	if (!is_new(splitter, &splitter->strings[id]))
+		return 0;
+	return STRING_SIZE + pool__size(&splitter->profile->strings, id);
+}
+
+static size_t function_size(struct splitter *splitter, uint32_t id)
+{
+	const struct profile_function *function = profile__function(splitter->profile, id);
+
+	if (!is_new(splitter, &splitter->functions[id]))
+		return 0;
+	return FUNCTION_SIZE + string_size(splitter, function->name) +
+	       string_size(splitter, function->system_name) + string_size(splitter, function->file);
+}
+
+static size_t mapping_size(struct splitter *splitter, uint32_t id)
+{
+	const struct profile_mapping *mapping = profile__mapping(splitter->profile, id);
+
+	if (!is_new(splitter, &splitter->mappings[id]))
+		return 0;
+	return MAPPING_SIZE + string_size(splitter, mapping->path) +
+	       pool__size(&splitter->profile->strings, mapping->build_id);
+}
+
+static size_t frame_size(struct splitter *splitter, uint32_t id)
+{
+	const struct profile_location *location;
+	size_t size = FRAME_SIZE;
+
+	if (!is_new(splitter, &splitter->locations[id]))
+		return size;
+	location = profile__location(splitter->profile, id);
+	size += LOCATION_SIZE + mapping_size(splitter, location->mapping);
+	for (uint32_t i = 0; i < location->line_count; i++)
+		size += LINE_SIZE + function_size(splitter, location->lines[i].function);
+	return size;
+}
+
+static size_t sample_size(const struct splitter *splitter, const struct row *row, bool is_first)
+{
+	const struct profile_labels *labels = &row->labels;
+	const uint32_t strings[] = { labels->process,      labels->thread,    labels->service,
+				     labels->unit,         labels->container, labels->pod,
+				     labels->container_id, labels->namespace };
+	size_t size = SAMPLE_SIZE + splitter->label_size;
+
+	if (!is_first && row->event == row[-1].event &&
+	    memcmp(labels, &row[-1].labels, sizeof(*labels)) == 0)
+		return SAMPLE_SIZE;
+	for (size_t i = 0; i < sizeof(strings) / sizeof(*strings); i++)
+		size += pool__size(&splitter->profile->strings, strings[i]);
+	return size;
+}
+
+size_t splitter__next(struct splitter *splitter, struct row *rows, size_t count)
+{
+	const struct target *target = splitter->target;
+	size_t size = REQUEST_SIZE, taken = 0;
+
+	splitter->part++;
+	for (; taken < count && taken < target->limits.max_samples; taken++) {
+		struct row *row = &rows[taken];
+		size_t depth = 0;
+
+		if (!row__same_group(rows, row, target->backend->group))
+			break;
+		size += sample_size(splitter, row, !taken);
+		while (size <= splitter->max_size && depth < row->depth)
+			size += frame_size(splitter, row->locations[depth++]);
+		if (size <= splitter->max_size)
+			continue;
+		if (taken)
+			break;
+		/* The last frame that was counted did not fit; the innermost stays in any case. */
+		if (row->depth > 1) {
+			row->reason = REASON_BACKEND_LIMIT;
+			row->depth = depth > 1 ? (uint32_t)depth - 1 : 1;
+		}
+		return 1;
+	}
+	return taken;
+}

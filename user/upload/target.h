@@ -1,0 +1,75 @@
+/* One --upload, with all that its options and the environment say about it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/pool.h"
+#include "base/vector.h"
+#include "user/upload/credentials.h"
+#include "user/upload/labels.h"
+#include "user/upload/record.h"
+
+struct backend;
+struct upload_config;
+
+struct limits {
+	uint64_t max_size;    /* of one request, before compression */
+	uint64_t max_samples; /* in one request */
+	uint64_t max_depth;   /* frames, with the one that marks a truncation */
+	uint64_t max_series;  /* how many may be told apart by process, thread or state */
+	uint64_t max_age;
+	uint64_t rate; /* bytes a second, before compression */
+	uint64_t connections;
+	uint64_t timeout;
+};
+
+/* A URL in parts. A user and password in it have gone to the credentials. */
+struct address {
+	const char *origin; /* "https://host:port" */
+	const char *path;   /* with no slash at the end */
+	const char *query;  /* "" or "?..."; it may hold a secret */
+	const char *socket; /* NULL, or the path of a Unix socket */
+};
+
+/* Its strings are in its pool, and NULL when not set. */
+struct target {
+	const struct backend *backend;
+	const char *version;
+	const char *urls[ROUTE_COUNT]; /* NULL for a route that the backend lacks */
+	const char *socket;
+	const char *shown; /* the address, fit for a log */
+	const char *ca_file, *cert_file, *key_file;
+	const char *proxy, *no_proxy;
+	const char *tenant;
+	const char *site;
+	bool agentless;
+	bool uncompressed;
+	struct credentials credentials;
+	struct limits limits;
+	label_list default_labels; /* from the environment: what we find out replaces them */
+	label_list fixed_labels;   /* from the options: they replace all else */
+	struct pool strings;
+	bool out_of_memory;
+};
+
+/* `text` is KIND or KIND=URL. Logs any failure; -EINVAL means bad usage. Free it either way. */
+int target__init(struct target *target, const char *text, const struct upload_config *config);
+void target__free(struct target *target);
+
+/* For the backends: */
+
+/* Returns a string that lives as long as the target. Without memory it is "", and init fails. */
+const char *target__format(struct target *target, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* The variable's value without the spaces around it, or NULL if that is empty. */
+const char *target__variable(struct target *target, const char *name);
+
+/* `source` names where the URL came from, for a message. */
+int target__parse_url(struct target *target, const char *url, const char *source,
+		      struct address *out);
+
+/* Sends profiles to `path` below the address, unless the address already ends so. */
+void target__route(struct target *target, const struct address *address, const char *path,
+		   const char *crash_path);
