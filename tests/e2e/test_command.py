@@ -115,6 +115,11 @@ def test_a_signal_reaches_it_exactly_once(send, number, wrapper):
     profiler.finish(status=1)
 
 
+def test_a_signal_from_timeout_reaches_it_once():
+    profiler = Profiler("--", build("host/count_signals.c"), prefix=["timeout", "100"])
+    profiler.wait_for("ready").stop(signal.SIGTERM, status=1)
+
+
 def test_it_keeps_its_terminal_and_gets_ctrl_c_once():
     keyboard, terminal = pty.openpty()
     script = 'read line </dev/tty && echo "read $line" && exec "$0"'

@@ -13,6 +13,7 @@ from support.containers import NATIVE, V2, Node, new_id
 from support.pprof import pprof
 
 WORK = ("main", "outer", "inner")
+AS_ROOT = {"user": {"uid": 0, "gid": 0}}
 BPF_AND_PERFMON = ["CAP_BPF", "CAP_PERFMON"]
 
 
@@ -210,29 +211,20 @@ def test_targets_of_different_kinds_are_a_union(node):
     assert workers_in(profiler.stop().stacks) == {(name[:15],) for name in names[:3]}
 
 
-def start_sidecar(node, pod, source, join):
+def start_sidecar(node, pod, join, *, capabilities=BPF_AND_PERFMON, on_file=False):
     image = node.image({"/ebpfprof": EBPFPROF})
-    capabilities = {"bounding": BPF_AND_PERFMON}
-    if source == "ambient":
-        capabilities = dict.fromkeys(
-            ["bounding", "permitted", "inheritable", "ambient"], BPF_AND_PERFMON
-        )
-    else:
-        subprocess.run(["setcap", "cap_bpf,cap_perfmon+ep", image / "ebpfprof"], check=True)
+    sets = ["bounding"] if on_file else ["bounding", "permitted", "inheritable", "ambient"]
+    if on_file:
+        subprocess.run(["setcap", f"{','.join(capabilities)}+ep", image / "ebpfprof"], check=True)
     process = {
-        "capabilities": capabilities,
+        "capabilities": dict.fromkeys(sets, capabilities),
         "rlimits": [{"type": "RLIMIT_MEMLOCK", "soft": 0, "hard": 0}],
     }
     command = ["/ebpfprof", "-F", 499, "-o", "-", "--split-by", "pod,container,pid"]
-    sidecar = node.run(
-        image,
-        command,
-        pod.cgroup("profiler"),
-        binds=pod.binds("profiler"),
-        join=join,
-        process=process,
+    options = {"binds": pod.binds("profiler"), "join": join, "process": process}
+    return node.run(image, command, pod.cgroup("profiler"), **options).wait_for(
+        "ebpfprof: profiling"
     )
-    return sidecar.wait_for("ebpfprof: profiling")
 
 
 def stop_sidecar(sidecar):
@@ -241,12 +233,12 @@ def stop_sidecar(sidecar):
     return parse_folded(sidecar.stdout)
 
 
-@pytest.mark.parametrize("source", ["ambient", "file"])
-def test_a_sidecar_with_the_least_privilege_sees_its_pod_and_nothing_else(node, source):
+@pytest.mark.parametrize("on_file", [False, True])
+def test_a_sidecar_with_the_least_privilege_sees_its_pod_and_nothing_else(node, on_file):
     pod = Pod(node, "shop", "web-0")
     worker = start_container(node, "worker", pod.cgroup("app"), binds=pod.binds("app"))
     outsider = Process(build("host/worker.c", name="outsider"), 200)
-    sidecar = start_sidecar(node, pod, source, join=worker)
+    sidecar = start_sidecar(node, pod, worker, on_file=on_file)
     work(worker, outsider)
     stacks = stop_sidecar(sidecar)
     assert workers_in(stacks) == {("shop/web-0", "app", "worker (1)")}
@@ -256,7 +248,32 @@ def test_a_sidecar_with_the_least_privilege_sees_its_pod_and_nothing_else(node, 
 
 
 def test_a_sidecar_warns_when_it_can_see_only_itself(node):
-    sidecar = start_sidecar(node, Pod(node, "shop", "web-0"), "ambient", join=None)
+    sidecar = start_sidecar(node, Pod(node, "shop", "web-0"), join=None)
     stop_sidecar(sidecar)
     assert "only itself" in sidecar.stderr
     assert "shareProcessNamespace" in sidecar.stderr
+
+
+def test_another_users_files_are_marked_unreadable_without_the_optional_capabilities(node):
+    pod = Pod(node, "shop", "web-0")
+    worker = start_container(node, "worker", pod.cgroup("app"), process=AS_ROOT)
+    sidecar = start_sidecar(node, pod, worker)
+    work(worker)
+    stacks = stop_sidecar(sidecar).containing("worker (1)")
+    assert stacks.total > 20
+    assert {stack.truncated for stack in stacks} <= {"file-unreadable", "table-pending"}
+
+
+def test_an_agent_in_a_container_finds_the_nodes_logs_through_process_1(node):
+    pod = Pod(node, "shop", "web-0")
+    cgroup = pod.cgroup("app")
+    logs = {f"/var/log/containers/web-0_shop_app-{pod.ids['app']}.log": ""}
+    init = start_container(node, "init", "init.scope", logs, process=AS_ROOT)
+    worker = start_container(node, "worker", cgroup, join=init, process=AS_ROOT)
+    capabilities = [*BPF_AND_PERFMON, "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH"]
+    agent = start_sidecar(
+        node, Pod(node, "tools", "agent-0"), init, capabilities=capabilities, on_file=True
+    )
+    work(worker)
+    pid = worker.stdout.split()[1]
+    assert workers_in(stop_sidecar(agent)) == {("shop/web-0", "app", f"worker ({pid})")}

@@ -205,7 +205,7 @@ static bool add_thread(void)
 {
 	pthread_t thread;
 
-	signal(SIGUSR1, exit_this_thread);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = exit_this_thread }, NULL);
 	prctl(PR_SET_NAME, "a) Z (b");
 	return !pthread_create(&thread, NULL, wait_for_ever, NULL);
 }

@@ -209,7 +209,7 @@ static void a_new_pod_is_undecided_until_it_is_named_or_given_up_on(void **state
 
 static void a_container_is_matched_by_its_id_its_start_or_its_name(void **state)
 {
-	static const char *const names[] = { ID,   "containerd://" ID, "0123", "db",
+	static const char *const names[] = { ID,   ("containerd://" ID), "0123", "db",
 					     "01", "123456789abc" };
 
 	(void)state;

@@ -31,15 +31,12 @@ struct options {
 
 	unsigned int events; /* a bit for each enum event */
 	uint64_t frequency, duration_ns, max_depth, alloc_interval;
-	bool inuse;
 
 	text_list outputs, debug_dirs;
 	unsigned int split_by; /* enum split_by */
 	const char *stats;
-	bool no_inline, json;
 
 	const char *user;
-	bool no_jit_env;
 
 	text_list uploads, upload_options, labels;
 	uint64_t interval_ns, spool_size;
@@ -47,8 +44,9 @@ struct options {
 
 	const char *config;
 	unsigned int log_level; /* enum log_level */
-	bool quiet, allow_unsafe_kernel;
 	uint64_t memory_limit;
+
+	bool inuse, no_inline, no_jit_env, json, quiet, allow_unsafe_kernel;
 
 	struct pool texts; /* owns the strings */
 };

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/log.h"
 #include "kernel/records.h"
 #include "user/command/account.h"
 #include "user/command/command.h"
@@ -135,6 +136,15 @@ static int start_command(const struct options *options, struct command **command
 	return command__start(&config, command);
 }
 
+static void warn_of_idle_options(const struct options *options)
+{
+	if (!options->uploads.count &&
+	    (options->upload_options.count || options->labels.count || options->service ||
+	     options->spool_dir || options->spool_size))
+		log_warn("--service, --label, --upload-option and the spool's options do nothing "
+			 "without --upload");
+}
+
 int run__profile(const struct options *options)
 {
 	struct host_needs needs = { options->allow_unsafe_kernel,
@@ -145,6 +155,7 @@ int run__profile(const struct options *options)
 
 	if (host__require(&needs))
 		return failure;
+	warn_of_idle_options(options);
 	if (!options->arguments)
 		host__warn_if_alone();
 	else if ((status = start_command(options, &command)))

@@ -7,11 +7,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "user/command/environment.h"
 #include "user/command/program.h"
 #include "user/command/witness.h"
 #include "user/jit/environment.h"
+
+/* timeout(1) signals us and then our group, and sudo relays what we have already had. */
+#define ECHO_TIME (100 * MILLISECOND)
 
 enum step {
 	STEP_ASSUME_ACCOUNT,
@@ -33,6 +37,8 @@ struct command {
 	struct environment environment;
 	struct jit_environment *jit;
 	struct witness witness;
+	int last_signal;
+	uint64_t last_signal_time;
 	bool has_failed;
 	pid_t pid;
 	int pidfd;
@@ -267,12 +273,18 @@ bool command__has_failed(const struct command *command)
 
 void command__forward(struct command *command, int signal, int code)
 {
+	bool is_echo = signal == command->last_signal &&
+		       clock__monotonic() < command->last_signal_time + ECHO_TIME;
 	/* A hang-up from the kernel may be for the session's leader alone. */
 	bool to_group =
 		witness__saw(&command->witness, signal) || (code == SI_KERNEL && signal != SIGHUP);
 
-	if (command->status < 0 && !(to_group && getpgid(command->pid) == getpgrp()))
+	if (command->status < 0 && !is_echo && !(to_group && getpgid(command->pid) == getpgrp()))
 		kill(command->pid, signal);
+	if (!is_echo) {
+		command->last_signal = signal;
+		command->last_signal_time = clock__monotonic();
+	}
 }
 
 int command__wait(struct command *command)

@@ -11,6 +11,7 @@
 #include "user/processes/names.h"
 
 #define FIRST_RETRY (50 * MILLISECOND)
+#define SLOWEST_RETRY SECOND
 #define PATIENCE (30 * SECOND)
 #define IDLE_LIMIT (240 * SECOND)
 #define GRACE (30 * SECOND)
@@ -84,7 +85,8 @@ static bool is_worth_searching(const struct cgroup *cgroup, uint64_t now)
 
 	return (membership__lacks_pod(&cgroup->membership) ||
 		membership__lacks_container(&cgroup->membership)) &&
-	       waited < PATIENCE && now >= cgroup->searched + MAX(waited, FIRST_RETRY);
+	       waited < PATIENCE &&
+	       now >= cgroup->searched + MIN(MAX(waited, FIRST_RETRY), SLOWEST_RETRY);
 }
 
 /* Gives a copy, so that files are never read with the lock held. */

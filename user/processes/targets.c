@@ -99,6 +99,25 @@ static int add_under(struct targets *targets, const char *hierarchy, const char 
 	return add_directory(targets, path);
 }
 
+static int add_v1_path(struct targets *targets, const char *cgroup)
+{
+	int err = -ENOENT;
+
+	if (targets->v1_controller)
+		return add_under(targets, targets->v1_controller, cgroup);
+	for (size_t i = 0; err == -ENOENT && i < ARRAY_SIZE(v1_controllers); i++)
+		err = add_under(targets, v1_controllers[i], cgroup);
+	return err;
+}
+
+/* A hybrid host may have the path in both versions, with its processes in either. */
+static int add_hybrid_path(struct targets *targets, const char *cgroup)
+{
+	int v2 = add_under(targets, "unified", cgroup), v1 = add_v1_path(targets, cgroup);
+
+	return v2 == -ENOENT || (!v2 && v1 != -ENOENT) ? v1 : v2;
+}
+
 static int add_cgroup(struct targets *targets, const char *cgroup)
 {
 	int err = add_directory(targets, cgroup);
@@ -106,11 +125,7 @@ static int add_cgroup(struct targets *targets, const char *cgroup)
 	if (err == -ENOENT)
 		err = add_under(targets, ".", cgroup);
 	if (err == -ENOENT)
-		err = add_under(targets, "unified", cgroup);
-	if (err == -ENOENT && targets->v1_controller)
-		err = add_under(targets, targets->v1_controller, cgroup);
-	for (size_t i = 0; err == -ENOENT && i < ARRAY_SIZE(v1_controllers); i++)
-		err = add_under(targets, v1_controllers[i], cgroup);
+		err = add_hybrid_path(targets, cgroup);
 	if (err == -ENOENT)
 		log_error("there is no cgroup %s.\n"
 			  "Give a directory under " CGROUP_MOUNT
