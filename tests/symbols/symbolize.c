@@ -11,7 +11,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -71,9 +70,22 @@ static void answer(struct session *session, uint64_t offset, const char *path)
 	putchar('\n');
 }
 
+/* getrusage() would count what the parent had before exec. */
+static size_t peak_resident(void)
+{
+	FILE *status = fopen("/proc/self/status", "re");
+	char line[256] = "";
+
+	if (!status)
+		abort();
+	while (fgets(line, sizeof(line), status) && strncmp(line, "VmHWM:", 6) != 0)
+		;
+	fclose(status);
+	return strtoull(line + 6, NULL, 10) * KIB;
+}
+
 static void obey(struct session *session, char *line)
 {
-	struct rusage usage;
 	char *path;
 	uint64_t offset = strtoull(line, &path, 16);
 
@@ -85,8 +97,7 @@ static void obey(struct session *session, char *line)
 		symbolizer__wait_for_downloads(session->symbolizer, session->wait_ms);
 	else
 		symbolizer__trim(session->symbolizer);
-	getrusage(RUSAGE_SELF, &usage);
-	printf("%zu\t%zu\n", symbolizer__memory(session->symbolizer), usage.ru_maxrss * KIB);
+	printf("%zu\t%zu\n", symbolizer__memory(session->symbolizer), peak_resident());
 	fflush(stdout);
 }
 

@@ -7,13 +7,13 @@
 #include "base/hashmap.h"
 #include "base/macros.h"
 #include "user/symbols/range_index.h"
+#include "user/symbols/residency.h"
 #include "user/symbols/split_unit.h"
 
 /* libdw takes about 150 bytes a row while it sorts a line table, and a row is about 4 bytes. */
 #define LINE_TABLE_GROWTH 40
-/* One read of a mapped file brings in its neighbours too. */
-#define BYTES_A_FAULT (64 * KIB)
-#define RELEASE_AFTER (16 * MIB)
+/* The padding between two functions. */
+#define SMALL_GAP 64
 #define MAX_UNIT_RANGES (4 * MIB)
 
 struct loaded_unit {
@@ -34,29 +34,27 @@ struct debug_info {
 	struct dwarf_handle handle, supplement_handle;
 	struct hashmap units;
 	size_t unit_memory;
-	size_t resident;
+	struct residency residency;
 	/* How far libdw has got through the units' headers. */
 	Dwarf_CU *last_known;
 	Dwarf_Off last_known_offset;
 };
 
-static void release_pages(void *context)
+static void release_pages(struct debug_info *info)
 {
-	struct debug_info *info = context;
-
 	elf_file__release_pages(info->config.elf);
 	elf_file__release_pages(info->config.supplement);
 	elf_file__release_pages(info->split.package.elf);
-	info->resident = 0;
 }
 
-static void note_read(struct debug_info *info, size_t bytes)
+/* Pages of a large file would stay resident once read, and count against our memory. */
+static void limit_residency(void *context)
 {
-	size_t mapped = info->config.elf->bytes.size +
-			(info->split.package.elf ? info->split.package.elf->bytes.size : 0);
+	struct debug_info *info = context;
 
-	info->resident += bytes;
-	if (MIN(info->resident, mapped) > RELEASE_AFTER)
+	if (residency__has_grown(&info->residency, elf_file__size(info->config.elf) +
+							   elf_file__size(info->config.supplement) +
+							   elf_file__size(info->split.package.elf)))
 		release_pages(info);
 }
 
@@ -68,8 +66,16 @@ static uint64_t text_start(const struct debug_info *info)
 
 static void add_unit_range(struct debug_info *info, uint64_t start, uint64_t size, uint64_t unit)
 {
-	if (size && start >= text_start(info) && start < info->config.binary->text_end &&
-	    unit <= UINT32_MAX && info->unit_ranges.ranges.count < MAX_UNIT_RANGES)
+	size_t count = info->unit_ranges.ranges.count;
+	struct range *last = count ? &info->unit_ranges.ranges.items[count - 1] : NULL;
+
+	if (!size || start < text_start(info) || start >= info->config.binary->text_end ||
+	    unit > UINT32_MAX)
+		return;
+	/* With a section for each function, as in Rust, each has a range of its own. */
+	if (last && last->value == unit && start - (last->start + last->size) < SMALL_GAP)
+		last->size = MIN(start - last->start + size, UINT32_MAX);
+	else if (count < MIN(MAX_UNIT_RANGES, info->config.limit / sizeof(*last)))
 		range_index__add(&info->unit_ranges, start, size, unit);
 }
 
@@ -95,6 +101,7 @@ static void index_by_aranges(struct debug_info *info)
 
 		if ((word != 4 && word != 8) || cursor__byte(&set))
 			continue;
+		limit_residency(info);
 		length_size = offset_size == 8 ? 12 : 4;
 		cursor__skip(&set, -(length_size + set.position) % (2 * word));
 		while (cursor__left(&set) >= 2 * word) {
@@ -123,7 +130,7 @@ static void index_all_units(struct debug_info *info)
 		Dwarf_Addr base, start, end;
 		ptrdiff_t next = 0;
 
-		note_read(info, 2 * BYTES_A_FAULT);
+		limit_residency(info);
 		while (root.cu && ranges_left &&
 		       (next = dwarf_ranges(&root, next, &base, &start, &end)) > 0) {
 			if (start < end)
@@ -212,11 +219,11 @@ static bool find_root(struct debug_info *info, Dwarf_Off offset, Dwarf_Die *root
 	       !dwarf_get_units(dwarf, info->last_known, &info->last_known, NULL, NULL, root,
 				NULL)) {
 		info->last_known_offset = root->cu ? header_offset(root) : 0;
-		note_read(info, BYTES_A_FAULT);
+		limit_residency(info);
 	}
 	if (dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL))
 		return false;
-	note_read(info, next - offset);
+	limit_residency(info);
 	return dwarf_offdie(dwarf, offset + header_size, root) && header_offset(root) == offset;
 }
 
@@ -254,7 +261,7 @@ static struct split_unit *open_split(struct debug_info *info, struct debug_unit_
 	source->functions = split->root;
 	source->info = split->bytes[DEBUG_INFO];
 	source->range_lists = split->bytes[DEBUG_RNGLISTS];
-	note_read(info, source->info.size);
+	limit_residency(info);
 	if (split->object.elf)
 		info->unit_memory += split->object.sections.memory + split->object.elf->bytes.size +
 				     elf_file__memory(split->object.elf);
@@ -267,7 +274,7 @@ static void load_unit(struct debug_info *info, Dwarf_Off offset, struct loaded_u
 		.info = info->sections.bytes[DEBUG_INFO],
 		.text_start = text_start(info),
 		.text_end = info->config.binary->text_end,
-		.release_pages = release_pages,
+		.between_reads = limit_residency,
 		.context = info,
 	};
 
@@ -315,7 +322,7 @@ size_t debug_info__lookup(struct debug_info *info, uint64_t address, struct sour
 	info->unit_memory -= debug_unit__memory(unit);
 	count = debug_unit__lookup(unit, address, frames, capacity);
 	info->unit_memory += debug_unit__memory(unit);
-	note_read(info, count * BYTES_A_FAULT);
+	limit_residency(info);
 	return count;
 }
 

@@ -7,7 +7,7 @@
 
 /* DIEs can share a list, so the size of the file does not bound the work. */
 #define MAX_RANGES_A_WALK (2 * MIB)
-#define RELEASE_EVERY (4 * MIB)
+#define LONG_READ (4 * MIB)
 #define LIBDW_UNIT_BYTES (24 * KIB)
 #define LIBDW_ROW_BYTES 64
 #define LIBDW_FILE_BYTES 128
@@ -122,7 +122,7 @@ static void add_ranges(struct debug_unit *unit, Dwarf_Die *die, struct range_ind
 static void index_functions(struct debug_unit *unit)
 {
 	struct walk walk = { unit->source.functions, 0 };
-	uint32_t released = 0;
+	uint32_t reported = 0;
 
 	unit->ranges_left = MAX_RANGES_A_WALK;
 	/* Functions are inside namespaces, classes and other functions too. */
@@ -133,9 +133,9 @@ static void index_functions(struct debug_unit *unit)
 		    (dwarf_hasattr(&walk.die, DW_AT_low_pc) ||
 		     dwarf_hasattr(&walk.die, DW_AT_ranges)))
 			add_ranges(unit, &walk.die, &unit->functions, distance);
-		if (distance - released > RELEASE_EVERY) {
-			unit->source.release_pages(unit->source.context);
-			released = distance;
+		if (distance - reported > LONG_READ) {
+			unit->source.between_reads(unit->source.context);
+			reported = distance;
 		}
 	}
 	range_index__sort(&unit->functions);

@@ -28,7 +28,7 @@ struct debug_unit_source {
 	/* Code outside of this was discarded by the linker. */
 	uint64_t text_start, text_end;
 	/* Called now and then during a long read. */
-	void (*release_pages)(void *context);
+	void (*between_reads)(void *context);
 	void *context;
 };
 

@@ -152,6 +152,11 @@ void elf_file__free(struct elf_file *elf)
 	free(elf);
 }
 
+size_t elf_file__size(const struct elf_file *elf)
+{
+	return elf ? elf->bytes.size : 0;
+}
+
 size_t elf_file__memory(const struct elf_file *elf)
 {
 	/* With the view's copies of the headers, and libelf's record of each section. */

@@ -195,14 +195,24 @@ static void lookup_native(struct sources *sources, struct place *place)
 		function->name = name_without_symbol(sources, place);
 }
 
+static void release_pages(const struct sources *sources)
+{
+	elf_file__release_pages(sources->binary);
+	elf_file__release_pages(sources->debug);
+}
+
 void sources__lookup(struct sources *sources, uint64_t offset, struct place *out)
 {
 	out->address = out->function_offset = offset;
 	out->is_plt = out->is_go = false;
 	out->frame_count = 1;
 	out->frames[0] = (struct source_frame){};
-	if (!sources || !elf_file__address_of(sources->binary, offset, &out->address) ||
-	    lookup_go(sources, out))
+	if (!sources || !elf_file__address_of(sources->binary, offset, &out->address))
+		return;
+	if (residency__has_grown(&sources->residency,
+				 elf_file__size(sources->binary) + elf_file__size(sources->debug)))
+		release_pages(sources);
+	if (lookup_go(sources, out))
 		return;
 	read_tables(sources);
 	if (!lookup_plt(sources, out))
@@ -222,8 +232,7 @@ void sources__rest(struct sources *sources)
 	if (!sources)
 		return;
 	debug_info__rest(sources->debug_info);
-	elf_file__release_pages(sources->binary);
-	elf_file__release_pages(sources->debug);
+	release_pages(sources);
 }
 
 size_t sources__memory(const struct sources *sources)

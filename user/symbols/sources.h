@@ -3,6 +3,7 @@
 
 #include "user/symbols/companions.h"
 #include "user/symbols/debug_info.h"
+#include "user/symbols/residency.h"
 #include "user/symbols/symbol_table.h"
 
 #define SOURCES_MAX_FRAMES 128
@@ -37,6 +38,7 @@ struct sources {
 	/* Why the symbols or the DWARF could not be used, or 0. */
 	int symbols_error, debug_info_error;
 	size_t fde_memory;
+	struct residency residency;
 };
 
 /* What is known of one address. The strings last until the next call on the sources. */
