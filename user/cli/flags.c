@@ -115,5 +115,10 @@ int setting_list__read_flags(struct setting_list *settings, char **argv, struct 
 		if (options->action == ACTION_TABLE)
 			options->arguments = reader.next - 1;
 	}
+	/* The exit status for a mistake depends on whether a command follows it. */
+	while (!options->arguments && *reader.next) {
+		if (!strcmp(*reader.next++, "--"))
+			options->arguments = reader.next;
+	}
 	return err;
 }

@@ -145,26 +145,35 @@ static void warn_of_idle_options(const struct options *options)
 			 "without --upload");
 }
 
+/* With a command, 1 and 2 would pass for its own. */
+int run__failure_status(const struct options *options, int error)
+{
+	if (options->action == ACTION_PROFILE && options->arguments && options->arguments[0])
+		return COMMAND_PROFILER_FAILED;
+	return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 int run__profile(const struct options *options)
 {
 	struct host_needs needs = { options->allow_unsafe_kernel,
 				    options->events & 1U << EVENT_ALLOC };
-	int status, failure = options->arguments ? COMMAND_PROFILER_FAILED : EXIT_FAILURE;
 	struct command *command = NULL;
-	int err;
+	int status = EXIT_SUCCESS, err = host__require(&needs);
 
-	if (host__require(&needs))
-		return failure;
+	if (err)
+		return run__failure_status(options, err);
 	warn_of_idle_options(options);
-	if (!options->arguments)
+	if (options->arguments)
+		status = start_command(options, &command);
+	else
 		host__warn_if_alone();
-	else if ((status = start_command(options, &command)))
+	if (status)
 		return status;
 	err = run_session(options, command);
-	if (command && (!err || command__has_failed(command)))
+	if (err)
+		status = run__failure_status(options, err);
+	else if (command)
 		status = command__wait(command);
-	else
-		status = !err ? EXIT_SUCCESS : err == -EINVAL ? EXIT_USAGE : failure;
 	command__free(command);
 	return status;
 }

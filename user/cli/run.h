@@ -3,5 +3,8 @@
 
 #include "user/cli/options.h"
 
+/* The exit status for a negative errno, of which -EINVAL is bad usage. */
+int run__failure_status(const struct options *options, int error);
+
 /* Returns the exit status. */
 int run__profile(const struct options *options);

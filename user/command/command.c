@@ -39,7 +39,6 @@ struct command {
 	struct witness witness;
 	int last_signal;
 	uint64_t last_signal_time;
-	bool has_failed;
 	pid_t pid;
 	int pidfd;
 	int channel; /* to the child, until it is released */
@@ -254,21 +253,17 @@ void command__each_file(const struct command *command,
 int command__release(struct command *command)
 {
 	struct progress progress;
+	bool failed;
 
 	if (command->jit)
 		jit_environment__announce(command->jit);
 	send(command->channel, "", 1, MSG_NOSIGNAL);
-	command->has_failed = hear(command, &progress);
+	failed = hear(command, &progress);
 	close(command->channel);
 	command->channel = -1;
-	if (command->has_failed)
+	if (failed)
 		explain(command, &progress);
-	return command->has_failed ? progress.error : 0;
-}
-
-bool command__has_failed(const struct command *command)
-{
-	return command->has_failed;
+	return failed ? progress.error : 0;
 }
 
 void command__forward(struct command *command, int signal, int code)

@@ -56,9 +56,6 @@ void command__each_file(const struct command *command,
  */
 int command__release(struct command *command);
 
-/* Whether command__release() has failed. */
-bool command__has_failed(const struct command *command);
-
 /*
  * Passes on a signal that we received, unless the command has had it too, as it has a terminal's
  * Ctrl-C or a kill of our process group. `code` is the signal's si_code.
