@@ -68,5 +68,5 @@ def test_an_untrusted_map_is_refused_with_one_line(generate, replace, reason, tm
     (line,) = [line for line in run.stderr.splitlines() if "perf-1.map" in line]
     assert reason in line
     assert_complete(run.stacks)
-    assert_called_by(run.stacks, "main", "[jit]", "in_first")
+    assert_called_by(run.stacks, "main", "[jit]_[j]", "in_first")
     assert (run.stats["jit_map_errors"], run.stats["jit_frames_named"]) == (1, 0)

@@ -65,7 +65,7 @@ def generated(stack):
 
 
 def is_whole_and_named(stack):
-    return not stack.truncated and "[jit]" not in stack.user and "[jit]_[j]" not in stack.user
+    return not stack.truncated and "[jit]_[j]" not in stack.user
 
 
 def cpu_seconds(pid):

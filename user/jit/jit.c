@@ -373,6 +373,22 @@ static void finish_ended(struct jit *jit)
 	}
 }
 
+/* A command is still a zombie when its profile ends. */
+static void finish_zombies(struct jit *jit)
+{
+	finish_ended(jit);
+	for (struct jit_process *process = TAILQ_FIRST(&jit->living), *next; process;
+	     process = next) {
+		struct process_info info;
+
+		next = TAILQ_NEXT(process, link);
+		if (process->writer.switches &&
+		    !processes__info(jit->config.processes, process->writer.pid, &info) &&
+		    info.zombie)
+			finish(jit, process, cpu_time() + EXIT_BUDGET);
+	}
+}
+
 void jit__trim(struct jit *jit, uint64_t before_time)
 {
 	pthread_mutex_lock(&jit->lock);
@@ -413,7 +429,7 @@ void jit__hints(struct jit *jit, jit_hint_fn emit, void *context)
 
 	pthread_mutex_lock(&jit->lock);
 	take_notices(jit);
-	finish_ended(jit);
+	finish_zombies(jit);
 	memcpy(hints, jit->hints, sizeof(hints));
 	for (process = TAILQ_FIRST(&jit->living); process; process = TAILQ_NEXT(process, link)) {
 		if (process->sampled && !process->wanted)
@@ -434,7 +450,7 @@ void jit__free(struct jit *jit)
 	take_notices(jit);
 	/* Finishing removes the files that our switches caused. */
 	if (jit->config.environment)
-		finish_ended(jit);
+		finish_zombies(jit);
 	TAILQ_CONCAT(&jit->ended, &jit->living, link);
 	for (struct jit_process *process = TAILQ_FIRST(&jit->ended), *next; process;
 	     process = next) {
