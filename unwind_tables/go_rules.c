@@ -15,6 +15,9 @@ struct known_function {
 };
 
 static const struct known_function known_functions[] = {
+	{ "_rt0_amd64_linux", GO_ROOT },
+	{ "_rt0_amd64", GO_ROOT },
+	{ "_rt0_arm64_linux", GO_ROOT },
 	{ "runtime.goexit", GO_ROOT },
 	{ "runtime.mstart", GO_ROOT },
 	{ "runtime.rt0_go", GO_ROOT },
