@@ -6,6 +6,22 @@
 
 #define UNWIND_NO_LINK_REGISTER 0xff
 
+enum instruction_flow {
+	FLOW_GOES_ON,
+	FLOW_CALLS,
+	FLOW_MAY_BRANCH,
+	/* A jump, a return or a trap. */
+	FLOW_ENDS,
+};
+
+struct instruction_outline {
+	/* 0 if the bytes are no instruction. */
+	size_t size;
+	enum instruction_flow flow;
+	/* Of a direct call, from the instruction's start; else 0. */
+	int64_t target;
+};
+
 struct unwind_arch {
 	unsigned int machine;
 	const char *name;
@@ -19,14 +35,12 @@ struct unwind_arch {
 
 	const struct known_code *known_code;
 	size_t known_code_count;
+	/* The ways in which only an entry point begins; an empty pattern ends them. */
+	const struct known_code *entries;
+	/* How libgcc's unwinder leaves for a landing pad. */
+	const struct known_code *exception_return;
 
-	/*
-	 * How many bytes at an entry point run without a caller. Unless the file `is_program`, that
-	 * is 0 for code that could be an ordinary function.
-	 */
-	size_t (*entry_size)(const uint8_t *code, size_t size, bool is_program);
-	/* Whether the last of these bytes could be looked up for a frame in that very code. */
-	bool (*last_byte_is_live)(const uint8_t *code, size_t size);
+	struct instruction_outline (*outline)(const uint8_t *code, size_t size);
 };
 
 extern const struct unwind_arch unwind_arch_x86_64;

@@ -7,7 +7,6 @@ enum {
 	SP
 };
 
-#define MAX_ENTRY_SIZE 256
 #define INSTRUCTION_SIZE 4
 
 #define LEAF(offset, mode)                                    \
@@ -112,65 +111,52 @@ static const struct known_code known_code[] = {
 
 _Static_assert(ARRAY_SIZE(known_code) <= KNOWN_CODE_MAX_PATTERNS, "each has a bit in a word");
 
-static uint32_t instruction_at(const uint8_t *code)
+#define CLEAR_FP EXACTLY(0xd280001d)
+#define SP_TO_X0 EXACTLY(0x910003e0)
+#define NOP_OR_BTI LIKE(NOP, NOP ^ BTI_C)
+
+static const struct known_code entries[] = {
+	{ KNOWN_PATTERN(CLEAR_FP) },
+	{ KNOWN_PATTERN(SP_TO_X0) },
+	{ KNOWN_PATTERN(NOP_OR_BTI, CLEAR_FP) },
+	{ KNOWN_PATTERN(NOP_OR_BTI, SP_TO_X0) },
+	{},
+};
+
+/* add sp, sp, x4 or x5; then ret or br */
+static const struct known_code exception_return[] = {
+	{ KNOWN_PATTERN(LIKE(0x8b2463ff, 0x00010000), LIKE(0xd61f0000, 0x004003e0)) },
+	{},
+};
+
+static struct instruction_outline outline(const uint8_t *code, size_t size)
 {
-	uint32_t instruction;
+	static const struct {
+		uint32_t mask, value;
+		enum instruction_flow flow;
+	} classes[] = {
+		{ 0xfc000000, 0x94000000, FLOW_CALLS },      /* bl */
+		{ 0xfefff000, 0xd63f0000, FLOW_CALLS },      /* blr, blraa */
+		{ 0xfc000000, 0x14000000, FLOW_ENDS },       /* b */
+		{ 0xfebff000, 0xd61f0000, FLOW_ENDS },       /* br, ret, and with authentication */
+		{ 0xffe0001f, 0xd4200000, FLOW_ENDS },       /* brk */
+		{ 0xffff0000, 0x00000000, FLOW_ENDS },       /* udf */
+		{ 0xff000000, 0x54000000, FLOW_MAY_BRANCH }, /* b.cond */
+		{ 0x7c000000, 0x34000000, FLOW_MAY_BRANCH }, /* cbz, cbnz, tbz, tbnz */
+	};
+	struct instruction_outline result = { .size = INSTRUCTION_SIZE };
+	uint32_t word;
 
-	memcpy(&instruction, code, sizeof(instruction));
-	return instruction;
-}
-
-static bool is_direct_call(uint32_t instruction)
-{
-	return instruction >> 26 == 0x25;
-}
-
-/* b, br, ret, brk or udf */
-static bool ends_flow(uint32_t instruction)
-{
-	return instruction >> 26 == 0x05 || (instruction & 0xffbffc1f) == 0xd61f0000 ||
-	       (instruction & 0xffe0001f) == 0xd4200000 || instruction >> 16 == 0;
-}
-
-/* mov x29, #0 or mov x0, sp */
-static bool begins_without_caller(const uint8_t *code, size_t size)
-{
-	uint32_t first;
-
-	if (size < 2 * (size_t)INSTRUCTION_SIZE)
-		return false;
-	first = instruction_at(code);
-	if (first == NOP || first == BTI_C)
-		first = instruction_at(code + INSTRUCTION_SIZE);
-	return first == 0xd280001d || first == 0x910003e0;
-}
-
-static size_t entry_size(const uint8_t *code, size_t size, bool is_program)
-{
-	size_t at = 0;
-
-	if (!is_program && !begins_without_caller(code, size))
-		return 0;
-	size = MIN(size, MAX_ENTRY_SIZE);
-	while (at + INSTRUCTION_SIZE <= size) {
-		uint32_t instruction = instruction_at(code + at);
-
-		if (is_direct_call(instruction))
-			size = MIN(size,
-				   at + INSTRUCTION_SIZE * (size_t)(instruction & 0x03ffffff));
-		at += INSTRUCTION_SIZE;
-		if (ends_flow(instruction))
-			break;
+	if (size < INSTRUCTION_SIZE)
+		return (struct instruction_outline){};
+	memcpy(&word, code, sizeof(word));
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+		if ((word & classes[i].mask) == classes[i].value)
+			result.flow = classes[i].flow;
 	}
-	return at;
-}
-
-/* No instruction begins there, so only a return address leads to it: after bl, blr or blraa. */
-static bool last_byte_is_live(const uint8_t *code, size_t size)
-{
-	uint32_t instruction = instruction_at(code + size - INSTRUCTION_SIZE);
-
-	return is_direct_call(instruction) || (instruction & 0xfefff000) == 0xd63f0000;
+	if ((word & classes[0].mask) == classes[0].value)
+		result.target = (int32_t)(word << 6) >> 4;
+	return result;
 }
 
 static const char *const register_names[] = {
@@ -190,6 +176,7 @@ const struct unwind_arch unwind_arch_arm64 = {
 	.slot_registers = { [UNWIND_SLOT_SP] = SP, FP, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28 },
 	.known_code = known_code,
 	.known_code_count = ARRAY_SIZE(known_code),
-	.entry_size = entry_size,
-	.last_byte_is_live = last_byte_is_live,
+	.entries = entries,
+	.exception_return = exception_return,
+	.outline = outline,
 };

@@ -22,8 +22,6 @@ enum {
 	R15
 };
 
-#define MAX_ENTRY_SIZE 256
-
 #define AT_CFA(offset) UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, offset)
 #define IN(number) UNWIND_LOCATION(UNWIND_IS, number, 0)
 #define RULE(base, offset, ...)                               \
@@ -135,65 +133,50 @@ static const struct known_code known_code[] = {
 _Static_assert(ARRAY_SIZE(known_code) <= KNOWN_CODE_MAX_PATTERNS, "each has a bit in a word");
 
 /* No function may begin by clearing the frame pointer, and none has a use for passing sp. */
-static bool begins_without_caller(const uint8_t *code, size_t size)
+static const struct known_code entries[] = {
+	{ KNOWN_PATTERN(0x31, 0xed) },
+	{ KNOWN_PATTERN(0x48, 0x31, 0xed) },
+	{ KNOWN_PATTERN(0x48, 0x89, 0xe7) },
+	{ KNOWN_PATTERN(ENDBR64, 0x31, 0xed) },
+	{ KNOWN_PATTERN(ENDBR64, 0x48, 0x89, 0xe7) },
+	{},
+};
+
+/* mov %rcx,%rsp; pop %rcx; jmp *%rcx; or, without shadow stacks, mov %rcx,%rsp; ret */
+static const struct known_code exception_return[] = {
+	{ KNOWN_PATTERN(0x48, 0x89, 0xcc, 0x59, 0xff, 0xe1) },
+	{ KNOWN_PATTERN(0x48, 0x89, 0xcc, 0xc3) },
+	{},
+};
+
+static struct instruction_outline outline(const uint8_t *code, size_t size)
 {
-	static const uint8_t endbr64[] = { ENDBR64 };
-	static const char *const beginnings[] = { "\x31\xed", "\x48\x31\xed", "\x48\x89\xe7" };
-
-	if (size < 2 * sizeof(endbr64))
-		return false;
-	if (memcmp(code, endbr64, sizeof(endbr64)) == 0)
-		code += sizeof(endbr64);
-	for (size_t i = 0; i < ARRAY_SIZE(beginnings); i++) {
-		if (memcmp(code, beginnings[i], strlen(beginnings[i])) == 0)
-			return true;
-	}
-	return false;
-}
-
-static size_t entry_size(const uint8_t *code, size_t size, bool is_program)
-{
-	ZydisDecodedInstruction instruction;
-	ZydisDecoder decoder;
-	size_t at = 0;
-
-	if (!is_program && !begins_without_caller(code, size))
-		return 0;
-	size = MIN(size, MAX_ENTRY_SIZE);
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	while (at < size && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + at,
-								       size - at, &instruction))) {
-		ZydisMnemonic mnemonic = instruction.mnemonic;
-
-		at += instruction.length;
-		if (mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_RET ||
-		    mnemonic == ZYDIS_MNEMONIC_HLT || mnemonic == ZYDIS_MNEMONIC_UD2 ||
-		    mnemonic == ZYDIS_MNEMONIC_INT3)
-			break;
-		/* musl's entry calls the function that follows it. */
-		if (mnemonic == ZYDIS_MNEMONIC_CALL && instruction.raw.imm[0].is_relative &&
-		    instruction.raw.imm[0].value.u < size - at)
-			size = at + instruction.raw.imm[0].value.u;
-	}
-	return at;
-}
-
-/* It may end a call, or be a whole instruction that runs. */
-static bool last_byte_is_live(const uint8_t *code, size_t size)
-{
-	ZydisDecodedInstruction instruction;
+	struct instruction_outline result = {};
+	ZydisDecodedInstruction decoded;
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	for (size_t length = 1; length <= size; length++) {
-		if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + size - length,
-							       length, &instruction)) &&
-		    instruction.length == length &&
-		    (instruction.mnemonic == ZYDIS_MNEMONIC_CALL ||
-		     (length == 1 && instruction.mnemonic == ZYDIS_MNEMONIC_RET)))
-			return true;
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+		return result;
+	result.size = decoded.length;
+	switch (decoded.mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+		result.flow = FLOW_CALLS;
+		if (decoded.raw.imm[0].is_relative)
+			result.target = decoded.length + decoded.raw.imm[0].value.s;
+		break;
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_RET:
+	case ZYDIS_MNEMONIC_HLT:
+	case ZYDIS_MNEMONIC_UD2:
+	case ZYDIS_MNEMONIC_INT3:
+		result.flow = FLOW_ENDS;
+		break;
+	default:
+		if (decoded.meta.category == ZYDIS_CATEGORY_COND_BR)
+			result.flow = FLOW_MAY_BRANCH;
 	}
-	return false;
+	return result;
 }
 
 static const char *const register_names[] = {
@@ -212,6 +195,7 @@ const struct unwind_arch unwind_arch_x86_64 = {
 	.slot_registers = { [UNWIND_SLOT_SP] = RSP, RBP, RBX, R12, R13, R14, R15 },
 	.known_code = known_code,
 	.known_code_count = ARRAY_SIZE(known_code),
-	.entry_size = entry_size,
-	.last_byte_is_live = last_byte_is_live,
+	.entries = entries,
+	.exception_return = exception_return,
+	.outline = outline,
 };

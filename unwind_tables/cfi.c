@@ -7,10 +7,16 @@
 #include "unwind_tables/cfi_state.h"
 
 #define MAX_REMEMBERED 32
-#define MAX_UNUSUAL_FUNCTIONS 65536
+#define MAX_FINDINGS 65536
 #define MEMO_BITS 12
 #define PLT_ENTRY_SIZE 16
 #define OPERAND_MASK 0x3f
+
+/* What a rule, and so its function, stands out for. */
+enum {
+	UNUSUAL = 1,
+	SAVES_REGISTER_0 = 2
+};
 
 /*
  * A file has a million rows but a thousand rules, so a state's hash finds its rule's id. Equal
@@ -19,7 +25,7 @@
 struct memo {
 	uint64_t key;
 	int rule_id;
-	bool unusual;
+	unsigned int traits;
 };
 
 struct interpreter {
@@ -31,7 +37,7 @@ struct interpreter {
 	const uint8_t *initial_cie;
 	/* The part of the function that has no rules yet. */
 	struct address_range rest;
-	bool unusual;
+	unsigned int traits;
 	int error;
 	size_t depth;
 	struct cfi_state state, initial, remembered[MAX_REMEMBERED];
@@ -63,7 +69,8 @@ static __attribute__((noinline)) void fill_memo(struct interpreter *run, struct 
 	cfi_state__to_rule(&run->state, run->cie, run->arch, &rule);
 	kind = unwind_arch__shortcut(run->arch, &rule).kind;
 	memo->rule_id = unwind_builder__intern(run->builder, &rule);
-	memo->unusual = kind != UNWIND_FROM_SP && kind != UNWIND_FROM_FP;
+	memo->traits = (kind != UNWIND_FROM_SP && kind != UNWIND_FROM_FP ? UNUSUAL : 0) |
+		       (run->state.columns[0] ? SAVES_REGISTER_0 : 0);
 }
 
 static inline void add_row(struct interpreter *run, uint64_t end)
@@ -79,7 +86,7 @@ static inline void add_row(struct interpreter *run, uint64_t end)
 		memo->key = key;
 		fill_memo(run, memo);
 	}
-	run->unusual |= memo->unusual;
+	run->traits |= memo->traits;
 	error = unwind_builder__add_interned(run->builder, run->rest.start, end, memo->rule_id);
 	if (error)
 		run->error = error;
@@ -307,7 +314,7 @@ static bool start_function(struct interpreter *run, const struct cfi_cie *cie)
 	}
 	run->state = run->initial;
 	run->depth = 0;
-	run->unusual = false;
+	run->traits = 0;
 	return true;
 }
 
@@ -335,6 +342,23 @@ static bool run_function(struct interpreter *run, const struct cfi_fde *fde)
 	return true;
 }
 
+static int note(struct cfi_findings *findings, unsigned int traits, struct address_range function)
+{
+	int error = 0;
+
+	if ((traits & UNUSUAL) && findings->unusual.count < MAX_FINDINGS)
+		error = vector__push(&findings->unusual, function);
+	if (!error && (traits & SAVES_REGISTER_0) && findings->throwers.count < MAX_FINDINGS)
+		error = vector__push(&findings->throwers, function);
+	return error;
+}
+
+void cfi_findings__release(struct cfi_findings *findings)
+{
+	vector__free(&findings->unusual);
+	vector__free(&findings->throwers);
+}
+
 int cfi__add_rules(struct unwind_builder *builder, const struct cfi_section *section,
 		   struct cfi_findings *findings)
 {
@@ -352,9 +376,8 @@ int cfi__add_rules(struct unwind_builder *builder, const struct cfi_section *sec
 	while (!run->error && cfi_entries__next(&entries, &fde)) {
 		if (!run_function(run, &fde))
 			findings->malformed++;
-		else if (!run->error && run->unusual &&
-			 findings->unusual.count < MAX_UNUSUAL_FUNCTIONS)
-			run->error = vector__push(&findings->unusual, fde.range);
+		else if (run->traits && !run->error)
+			run->error = note(findings, run->traits, fde.range);
 	}
 	findings->malformed += entries.malformed;
 	error = run->error;

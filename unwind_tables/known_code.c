@@ -11,9 +11,6 @@
 #define LIBC_SIZE (4 * MIB)
 /* FDEs can overlap, so the file's size does not bound their sum. */
 #define MAX_UNUSUAL_BYTES (64 * MIB)
-#define LONGEST_CALL 8
-
-static const struct unwind_rule root = { .kind = UNWIND_ROOT };
 
 struct scanner {
 	struct unwind_builder *builder;
@@ -43,16 +40,22 @@ static void index_patterns(struct scanner *scanner)
 	}
 }
 
-static bool matches(const struct known_code *known, uint64_t address, const uint8_t *code,
-		    size_t size)
+static bool matches(const struct known_code *known, const uint8_t *code, size_t size)
 {
-	if (known->size > size || (known->alignment && address % known->alignment))
+	if (known->size > size)
 		return false;
-	for (size_t i = PREFIX_SIZE; i < known->size; i++) {
+	for (size_t i = 0; i < known->size; i++) {
 		if (!byte_matches(known->pattern[i], code[i]))
 			return false;
 	}
 	return true;
+}
+
+size_t known_code__match(const struct known_code *patterns, const uint8_t *code, size_t size)
+{
+	while (patterns->size && !matches(patterns, code, size))
+		patterns++;
+	return patterns->size;
 }
 
 static int add_steps(struct unwind_builder *builder, const struct known_code *known,
@@ -89,7 +92,8 @@ static int scan(const struct scanner *scanner, uint64_t start, uint64_t end)
 				&scanner->arch->known_code[__builtin_ctzll(candidates)];
 			int error;
 
-			if (!matches(known, start + at, code + at, size - at))
+			if ((known->alignment && (start + at) % known->alignment) ||
+			    !matches(known, code + at, size - at))
 				continue;
 			error = add_steps(scanner->builder, known, start + at);
 			if (error)
@@ -99,20 +103,6 @@ static int scan(const struct scanner *scanner, uint64_t start, uint64_t end)
 		}
 	}
 	return 0;
-}
-
-/* A fiber's first function "returns" to the start of a root, and we look one byte before that. */
-static int extend_root(const struct scanner *scanner, uint64_t start)
-{
-	const struct unwind_rule *rule = unwind_builder__rule_at(scanner->builder, start);
-	size_t size;
-	const uint8_t *code = unwind_image__at(unwind_builder__image(scanner->builder),
-					       start - LONGEST_CALL, &size);
-
-	if (!rule || rule->kind != UNWIND_ROOT || size < LONGEST_CALL ||
-	    scanner->arch->last_byte_is_live(code, LONGEST_CALL))
-		return 0;
-	return unwind_builder__add(scanner->builder, start - 1, start, &root);
 }
 
 static int scan_unusual(const struct scanner *scanner, const struct cfi_findings *findings)
@@ -129,8 +119,6 @@ static int scan_unusual(const struct scanner *scanner, const struct cfi_findings
 		uint64_t size = MIN(function->end - start, budget);
 		int error = scan(scanner, start, start + size);
 
-		if (!error && function->start != image->entry)
-			error = extend_root(scanner, function->start);
 		if (error)
 			return error;
 		budget -= size;
@@ -179,19 +167,4 @@ int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findi
 	while (!error && unwind_builder__next_gap(builder, gap.end, &gap))
 		error = scan_gap(&scanner, &gap);
 	return error;
-}
-
-int known_code__add_entry(struct unwind_builder *builder)
-{
-	const struct unwind_image *image = unwind_builder__image(builder);
-	struct address_range gap;
-	const uint8_t *code;
-	size_t size;
-
-	if (!unwind_builder__next_gap(builder, image->entry, &gap) || gap.start != image->entry)
-		return 0;
-	code = unwind_image__at(image, gap.start, &size);
-	size = unwind_arch__find(image->machine)
-		       ->entry_size(code, gap.end - gap.start, image->is_program);
-	return unwind_builder__add(builder, gap.start, gap.start + size, &root);
 }

@@ -27,8 +27,8 @@ struct known_code {
 	} steps[KNOWN_CODE_MAX_STEPS];
 };
 
+/* Of patterns that end with an empty one, the size of the first that `code` begins with, or 0. */
+size_t known_code__match(const struct known_code *patterns, const uint8_t *code, size_t size);
+
 /* A correcting pass over the gaps, the unusual functions and the C library. */
 int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findings *findings);
-
-/* Marks the entry point as a root. */
-int known_code__add_entry(struct unwind_builder *builder);

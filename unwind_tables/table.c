@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "unwind_tables/blob.h"
+#include "unwind_tables/boundaries.h"
 #include "unwind_tables/cfi_sections.h"
 #include "unwind_tables/go_rules.h"
 #include "unwind_tables/machine_code.h"
@@ -65,7 +66,9 @@ static int add_debug_file(struct compilation *compilation)
 
 static int add_known_code(struct compilation *compilation)
 {
-	return known_code__add_rules(compilation->builder, &compilation->findings);
+	int error = known_code__add_rules(compilation->builder, &compilation->findings);
+
+	return error ? error : boundaries__correct(compilation->builder, &compilation->findings);
 }
 
 /* In order. A source has one of the two functions. */
@@ -80,7 +83,7 @@ static const struct pass {
 	{ .run = add_debug_frame, .source = UNWIND_SOURCE_DEBUG_FRAME },
 	{ .run = add_debug_file, .source = UNWIND_SOURCE_DEBUG_FRAME },
 	{ .run = add_known_code, .source = UNWIND_SOURCE_SYNTHETIC, .corrects = true },
-	{ .add_rules = known_code__add_entry, .source = UNWIND_SOURCE_SYNTHETIC },
+	{ .add_rules = boundaries__add_entry, .source = UNWIND_SOURCE_SYNTHETIC },
 	{ .add_rules = machine_code__add_rules, .source = UNWIND_SOURCE_MACHINE_CODE },
 };
 
@@ -122,7 +125,7 @@ int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out)
 	int error = table ? compile(&compilation, elf, table) : -ENOMEM;
 
 	unwind_builder__free(compilation.builder);
-	vector__free(&compilation.findings.unusual);
+	cfi_findings__release(&compilation.findings);
 	if (error)
 		unwind_table__free(table);
 	else

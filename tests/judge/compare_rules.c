@@ -165,7 +165,7 @@ static void compare_section(struct file *file, const struct cfi_section *section
 		printf("%s: %zu malformed entries\n", file->path, findings.malformed);
 	for (size_t i = 0; i < file->image.code_count; i++)
 		compare_code(file, &file->image.code[i]);
-	vector__free(&findings.unusual);
+	cfi_findings__release(&findings);
 	unwind_builder__free(file->plain);
 }
 

@@ -1,6 +1,7 @@
 /* What the judge must know of the CPU that it runs on. */
 #pragma once
 
+#include <sys/types.h>
 #include <sys/user.h>
 
 #include "unwind_tables/format.h"
@@ -11,6 +12,8 @@ enum transfer {
 	TRANSFER_RETURN,
 	TRANSFER_INDIRECT_JUMP,
 	TRANSFER_SYSCALL,
+	/* No transfer, but it cannot be stepped: the step itself would make it fail. */
+	TRANSFER_STORE_EXCLUSIVE,
 };
 
 struct instruction {

@@ -36,3 +36,10 @@ static inline struct instruction machine__decode(const __u8 *code, size_t size)
 		result.transfer = TRANSFER_INDIRECT_JUMP;
 	return result;
 }
+
+/* There are none. */
+static inline bool machine__store_exclusive(pid_t task)
+{
+	(void)task;
+	return false;
+}

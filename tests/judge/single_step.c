@@ -162,6 +162,11 @@ static void handle_stop(struct judge *judge, pid_t id, int status)
 			space__forget_mappings(&judge->space);
 		follow(judge, task, &now);
 		examine(judge, task, &now);
+		if (task->next.transfer == TRANSFER_STORE_EXCLUSIVE &&
+		    machine__store_exclusive(id)) {
+			now = read_registers(id);
+			examine(judge, task, &now);
+		}
 		signal = signal_to_send(task, last);
 	}
 	task->was_sent_signal = signal;

@@ -1,0 +1,131 @@
+#include "unwind_tables/boundaries.h"
+
+#include "base/macros.h"
+#include "unwind_tables/arch.h"
+
+#define MAX_ENTRY_SIZE 256
+#define LONGEST_CALL 8
+#define X86_64_RET 0xc3
+/* libgcc's are under 1 KiB. Decoding is slow, so a file's total is bounded too. */
+#define MAX_THROWER_SIZE 2048
+#define MAX_DECODED_BYTES MIB
+
+static const struct unwind_rule root = { .kind = UNWIND_ROOT };
+static const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
+
+static size_t entry_size(const struct unwind_arch *arch, const uint8_t *code, size_t size)
+{
+	struct instruction_outline instruction;
+	size_t at = 0;
+
+	while (at < size && (instruction = arch->outline(code + at, size - at)).size) {
+		/* musl's entry calls the function that follows it. */
+		if (instruction.target > 0)
+			size = MIN(size, at + (size_t)instruction.target);
+		at += instruction.size;
+		if (instruction.flow == FLOW_ENDS)
+			break;
+	}
+	return at;
+}
+
+int boundaries__add_entry(struct unwind_builder *builder)
+{
+	const struct unwind_image *image = unwind_builder__image(builder);
+	const struct unwind_arch *arch = unwind_arch__find(image->machine);
+	struct address_range gap;
+	const uint8_t *code;
+	size_t size;
+
+	if (!unwind_builder__next_gap(builder, image->entry, &gap) || gap.start != image->entry)
+		return 0;
+	code = unwind_image__at(image, gap.start, &size);
+	size = MIN(gap.end - gap.start, MAX_ENTRY_SIZE);
+	/* A loader is a library by its headers, and a library's entry may be any function. */
+	if (!image->is_program && !known_code__match(arch->entries, code, size))
+		return 0;
+	return unwind_builder__add(builder, gap.start, gap.start + entry_size(arch, code, size),
+				   &root);
+}
+
+/* Whether the byte before `end` may finish a call, or be a whole instruction that runs. */
+static bool last_byte_is_live(const struct unwind_arch *arch, const uint8_t *end)
+{
+	for (size_t size = arch->instruction_alignment; size <= LONGEST_CALL;
+	     size += arch->instruction_alignment) {
+		struct instruction_outline instruction = arch->outline(end - size, size);
+
+		if (instruction.size == size &&
+		    (instruction.flow == FLOW_CALLS || (size == 1 && end[-1] == X86_64_RET)))
+			return true;
+	}
+	return false;
+}
+
+/* A fiber's first function "returns" to the start of a root, and we look one byte before that. */
+static int extend_root(struct unwind_builder *builder, uint64_t start)
+{
+	const struct unwind_image *image = unwind_builder__image(builder);
+	const struct unwind_rule *rule = unwind_builder__rule_at(builder, start);
+	size_t size;
+	const uint8_t *code = unwind_image__at(image, start - LONGEST_CALL, &size);
+
+	if (!rule || rule->kind != UNWIND_ROOT || start == image->entry || size < LONGEST_CALL)
+		return 0;
+	if (last_byte_is_live(unwind_arch__find(image->machine), code + LONGEST_CALL))
+		return 0;
+	return unwind_builder__add(builder, start - 1, start, &root);
+}
+
+/*
+ * To reach a landing pad, libgcc calls a function that overwrites the saved registers and the
+ * return address of its caller, then a hook for debuggers, and then "returns". From the first of
+ * these calls on, the frame holds a mixture of two stacks, and no rule gives either.
+ */
+static int mark_exception_return(struct unwind_builder *builder, uint64_t start, size_t size)
+{
+	const struct unwind_image *image = unwind_builder__image(builder);
+	const struct unwind_arch *arch = unwind_arch__find(image->machine);
+	size_t available, spoiled_from = 0, unbranched_call = 0;
+	const uint8_t *code = unwind_image__at(image, start, &available);
+	struct instruction_outline instruction;
+
+	size = MIN(size, available);
+	for (size_t at = 0; at < size; at += instruction.size) {
+		size_t tail = known_code__match(arch->exception_return, code + at, size - at);
+
+		if (tail && spoiled_from)
+			return unwind_builder__add(builder, start + spoiled_from, start + at + tail,
+						   &unsupported);
+		instruction = arch->outline(code + at, size - at);
+		if (!instruction.size)
+			break;
+		if (instruction.flow == FLOW_CALLS) {
+			size_t last_byte = at + instruction.size - 1;
+
+			spoiled_from = unbranched_call ? unbranched_call : last_byte;
+			unbranched_call = last_byte;
+		} else if (instruction.flow != FLOW_GOES_ON) {
+			unbranched_call = 0;
+		}
+	}
+	return 0;
+}
+
+int boundaries__correct(struct unwind_builder *builder, const struct cfi_findings *findings)
+{
+	size_t decoded = 0;
+	int error = 0;
+
+	for (size_t i = 0; i < findings->unusual.count && !error; i++)
+		error = extend_root(builder, findings->unusual.items[i].start);
+	for (size_t i = 0; i < findings->throwers.count && !error; i++) {
+		const struct address_range *function = &findings->throwers.items[i];
+		size_t size = MIN(function->end - function->start, MAX_THROWER_SIZE);
+
+		decoded += size;
+		if (decoded <= MAX_DECODED_BYTES)
+			error = mark_exception_return(builder, function->start, size);
+	}
+	return error;
+}
