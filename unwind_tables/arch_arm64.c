@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/macros.h"
 #include "unwind_tables/arch.h"
 

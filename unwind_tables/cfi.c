@@ -4,19 +4,11 @@
 #include <errno.h>
 
 #include "base/macros.h"
-#include "unwind_tables/cfi_state.h"
 
 #define MAX_REMEMBERED 32
-#define MAX_FINDINGS 65536
 #define MEMO_BITS 12
 #define PLT_ENTRY_SIZE 16
 #define OPERAND_MASK 0x3f
-
-/* What a rule, and so its function, stands out for. */
-enum {
-	UNUSUAL = 1,
-	SAVES_REGISTER_0 = 2
-};
 
 /*
  * A file has a million rows but a thousand rules, so a state's hash finds its rule's id. Equal
@@ -25,19 +17,20 @@ enum {
 struct memo {
 	uint64_t key;
 	int rule_id;
-	unsigned int traits;
+	unsigned int finding_bits;
 };
 
 struct interpreter {
 	struct unwind_builder *builder;
 	const struct unwind_arch *arch;
 	const struct cfi_section *section;
+	struct cfi_findings *findings;
 	const struct cfi_cie *cie;
 	/* The CIE that `initial` is from. */
 	const uint8_t *initial_cie;
 	/* The part of the function that has no rules yet. */
 	struct address_range rest;
-	unsigned int traits;
+	unsigned int finding_bits;
 	int error;
 	size_t depth;
 	struct cfi_state state, initial, remembered[MAX_REMEMBERED];
@@ -64,13 +57,10 @@ static inline void set_column(struct cfi_state *state, uint64_t column, uint32_t
 static __attribute__((noinline)) void fill_memo(struct interpreter *run, struct memo *memo)
 {
 	struct unwind_rule rule;
-	uint8_t kind;
 
 	cfi_state__to_rule(&run->state, run->cie, run->arch, &rule);
-	kind = unwind_arch__shortcut(run->arch, &rule).kind;
 	memo->rule_id = unwind_builder__intern(run->builder, &rule);
-	memo->traits = (kind != UNWIND_FROM_SP && kind != UNWIND_FROM_FP ? UNUSUAL : 0) |
-		       (run->state.columns[0] ? SAVES_REGISTER_0 : 0);
+	memo->finding_bits = cfi_findings__of_row(run->arch, &run->state, &rule);
 }
 
 static inline void add_row(struct interpreter *run, uint64_t end)
@@ -86,8 +76,11 @@ static inline void add_row(struct interpreter *run, uint64_t end)
 		memo->key = key;
 		fill_memo(run, memo);
 	}
-	run->traits |= memo->traits;
+	run->finding_bits |= memo->finding_bits;
 	error = unwind_builder__add_interned(run->builder, run->rest.start, end, memo->rule_id);
+	if (!error && (memo->finding_bits & CFI_ROW_FINDINGS))
+		error = cfi_findings__note(run->findings, CFI_ROW_FINDINGS,
+					   (struct address_range){ run->rest.start, end });
 	if (error)
 		run->error = error;
 	run->rest.start = end;
@@ -314,7 +307,7 @@ static bool start_function(struct interpreter *run, const struct cfi_cie *cie)
 	}
 	run->state = run->initial;
 	run->depth = 0;
-	run->traits = 0;
+	run->finding_bits = 0;
 	return true;
 }
 
@@ -342,23 +335,6 @@ static bool run_function(struct interpreter *run, const struct cfi_fde *fde)
 	return true;
 }
 
-static int note(struct cfi_findings *findings, unsigned int traits, struct address_range function)
-{
-	int error = 0;
-
-	if ((traits & UNUSUAL) && findings->unusual.count < MAX_FINDINGS)
-		error = vector__push(&findings->unusual, function);
-	if (!error && (traits & SAVES_REGISTER_0) && findings->throwers.count < MAX_FINDINGS)
-		error = vector__push(&findings->throwers, function);
-	return error;
-}
-
-void cfi_findings__release(struct cfi_findings *findings)
-{
-	vector__free(&findings->unusual);
-	vector__free(&findings->throwers);
-}
-
 int cfi__add_rules(struct unwind_builder *builder, const struct cfi_section *section,
 		   struct cfi_findings *findings)
 {
@@ -372,12 +348,14 @@ int cfi__add_rules(struct unwind_builder *builder, const struct cfi_section *sec
 	run->builder = builder;
 	run->arch = unwind_arch__find(unwind_builder__image(builder)->machine);
 	run->section = section;
+	run->findings = findings;
 	cfi_entries__init(&entries, section);
 	while (!run->error && cfi_entries__next(&entries, &fde)) {
 		if (!run_function(run, &fde))
 			findings->malformed++;
-		else if (run->traits && !run->error)
-			run->error = note(findings, run->traits, fde.range);
+		else if (run->finding_bits && !run->error)
+			run->error = cfi_findings__note(
+				findings, run->finding_bits & ~CFI_ROW_FINDINGS, fde.range);
 	}
 	findings->malformed += entries.malformed;
 	error = run->error;

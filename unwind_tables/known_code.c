@@ -1,7 +1,7 @@
 #include "unwind_tables/known_code.h"
 
 #include "base/macros.h"
-#include "unwind_tables/arch.h"
+#include "unwind_tables/cfi_findings.h"
 
 /* Every pattern is at least this long. */
 #define PREFIX_SIZE 3
@@ -110,8 +110,9 @@ static int scan_unusual(const struct scanner *scanner, const struct cfi_findings
 	const struct unwind_image *image = unwind_builder__image(scanner->builder);
 	uint64_t budget = MAX_UNUSUAL_BYTES;
 
-	for (size_t i = 0; i < findings->unusual.count; i++) {
-		const struct address_range *function = &findings->unusual.items[i];
+	for (size_t i = 0; i < findings->ranges[CFI_UNUSUAL_FUNCTION].count; i++) {
+		const struct address_range *function =
+			&findings->ranges[CFI_UNUSUAL_FUNCTION].items[i];
 		const struct unwind_segment *segment =
 			unwind_image__segment(image, function->start);
 		uint64_t start =
@@ -162,7 +163,7 @@ int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findi
 	index_patterns(&scanner);
 	error = scan_unusual(&scanner, findings);
 	/* Without a root or a trampoline in the CFI, the C library is in the gaps or absent. */
-	if (!error && image->may_hold_libc && findings->unusual.count)
+	if (!error && image->may_hold_libc && findings->ranges[CFI_UNUSUAL_FUNCTION].count)
 		error = scan_libc(&scanner);
 	while (!error && unwind_builder__next_gap(builder, gap.end, &gap))
 		error = scan_gap(&scanner, &gap);

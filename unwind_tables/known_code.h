@@ -1,7 +1,9 @@
 /* Rules for code that we know by sight, and whose CFI is missing or wrong. */
 #pragma once
 
-#include "unwind_tables/cfi.h"
+#include "unwind_tables/builder.h"
+
+struct cfi_findings;
 
 #define KNOWN_CODE_MAX_PATTERNS 64
 #define KNOWN_CODE_MAX_STEPS 4

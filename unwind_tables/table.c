@@ -4,8 +4,8 @@
 
 #include "base/macros.h"
 #include "unwind_tables/blob.h"
-#include "unwind_tables/boundaries.h"
 #include "unwind_tables/cfi_sections.h"
+#include "unwind_tables/corrections.h"
 #include "unwind_tables/go_rules.h"
 #include "unwind_tables/machine_code.h"
 
@@ -68,7 +68,7 @@ static int add_known_code(struct compilation *compilation)
 {
 	int error = known_code__add_rules(compilation->builder, &compilation->findings);
 
-	return error ? error : boundaries__correct(compilation->builder, &compilation->findings);
+	return error ? error : corrections__add_rules(compilation->builder, &compilation->findings);
 }
 
 /* In order. A source has one of the two functions. */
@@ -83,7 +83,7 @@ static const struct pass {
 	{ .run = add_debug_frame, .source = UNWIND_SOURCE_DEBUG_FRAME },
 	{ .run = add_debug_file, .source = UNWIND_SOURCE_DEBUG_FRAME },
 	{ .run = add_known_code, .source = UNWIND_SOURCE_SYNTHETIC, .corrects = true },
-	{ .add_rules = boundaries__add_entry, .source = UNWIND_SOURCE_SYNTHETIC },
+	{ .add_rules = corrections__add_entry, .source = UNWIND_SOURCE_SYNTHETIC },
 	{ .add_rules = machine_code__add_rules, .source = UNWIND_SOURCE_MACHINE_CODE },
 };
 

@@ -10,7 +10,7 @@
 
 #include "base/macros.h"
 #include "tests/judge/evaluate.h"
-#include "unwind_tables/arch.h"
+#include "unwind_tables/cfi.h"
 #include "unwind_tables/cfi_sections.h"
 #include "unwind_tables/rule_text.h"
 #include "unwind_tables/table.h"

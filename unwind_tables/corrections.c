@@ -1,4 +1,4 @@
-#include "unwind_tables/boundaries.h"
+#include "unwind_tables/corrections.h"
 
 #include "base/macros.h"
 #include "unwind_tables/arch.h"
@@ -6,9 +6,13 @@
 #define MAX_ENTRY_SIZE 256
 #define LONGEST_CALL 8
 #define X86_64_RET 0xc3
-/* libgcc's are under 1 KiB. Decoding is slow, so a file's total is bounded too. */
+#define X86_64_POP_RBP 0x5d
+#define X86_64_LEAVE 0xc9
+#define MAX_EPILOGUE_SIZE 128
+/* libgcc's are under 1 KiB. */
 #define MAX_THROWER_SIZE 2048
-#define MAX_DECODED_BYTES MIB
+/* Of each kind of finding, since decoding is slow. */
+#define MAX_DECODED_BYTES (2 * MIB)
 
 static const struct unwind_rule root = { .kind = UNWIND_ROOT };
 static const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
@@ -29,7 +33,7 @@ static size_t entry_size(const struct unwind_arch *arch, const uint8_t *code, si
 	return at;
 }
 
-int boundaries__add_entry(struct unwind_builder *builder)
+int corrections__add_entry(struct unwind_builder *builder)
 {
 	const struct unwind_image *image = unwind_builder__image(builder);
 	const struct unwind_arch *arch = unwind_arch__find(image->machine);
@@ -63,11 +67,10 @@ static bool last_byte_is_live(const struct unwind_arch *arch, const uint8_t *end
 }
 
 /* A fiber's first function "returns" to the start of a root, and we look one byte before that. */
-static int extend_root(struct unwind_builder *builder, uint64_t start)
+static int extend_root(struct unwind_builder *builder, uint64_t start, size_t size)
 {
 	const struct unwind_image *image = unwind_builder__image(builder);
 	const struct unwind_rule *rule = unwind_builder__rule_at(builder, start);
-	size_t size;
 	const uint8_t *code = unwind_image__at(image, start - LONGEST_CALL, &size);
 
 	if (!rule || rule->kind != UNWIND_ROOT || start == image->entry || size < LONGEST_CALL)
@@ -112,20 +115,58 @@ static int mark_exception_return(struct unwind_builder *builder, uint64_t start,
 	return 0;
 }
 
-int boundaries__correct(struct unwind_builder *builder, const struct cfi_findings *findings)
+/* In a frame that it realigns, gcc finds the saved registers through rbp even after popping it. */
+static int mend_realigned_epilogue(struct unwind_builder *builder, uint64_t start, size_t size)
 {
-	size_t decoded = 0;
+	const struct unwind_arch *arch = &unwind_arch_x86_64;
+	const struct unwind_rule *stale = unwind_builder__rule_at(builder, start);
+	size_t available, at = 0;
+	const uint8_t *code = unwind_image__at(unwind_builder__image(builder), start, &available);
+	struct unwind_rule rule;
+
+	if (!stale || available < size)
+		return 0;
+	rule = *stale;
+	for (bool popped = rule.cfa_register == arch->slot_registers[UNWIND_SLOT_SP]; !popped;) {
+		size_t length = arch->outline(code + at, size - at).size;
+
+		if (!length)
+			return 0;
+		popped = code[at] == X86_64_POP_RBP || code[at] == X86_64_LEAVE;
+		at += length;
+	}
+	for (unsigned int slot = UNWIND_SLOT_FP; slot < arch->slot_count; slot++) {
+		if (UNWIND_BASE(rule.saved[slot]) == arch->slot_registers[UNWIND_SLOT_FP])
+			rule.saved[slot] = UNWIND_SAME;
+	}
+	return unwind_builder__add(builder, start + at, start + size, &rule);
+}
+
+static const struct {
+	int (*correct)(struct unwind_builder *builder, uint64_t start, size_t size);
+	size_t most_bytes;
+} corrections[CFI_FINDING_COUNT] = {
+	[CFI_UNUSUAL_FUNCTION] = { extend_root, LONGEST_CALL },
+	[CFI_THROWER] = { mark_exception_return, MAX_THROWER_SIZE },
+	[CFI_REALIGNING_ROW] = { mend_realigned_epilogue, MAX_EPILOGUE_SIZE },
+};
+
+int corrections__add_rules(struct unwind_builder *builder, const struct cfi_findings *findings)
+{
 	int error = 0;
 
-	for (size_t i = 0; i < findings->unusual.count && !error; i++)
-		error = extend_root(builder, findings->unusual.items[i].start);
-	for (size_t i = 0; i < findings->throwers.count && !error; i++) {
-		const struct address_range *function = &findings->throwers.items[i];
-		size_t size = MIN(function->end - function->start, MAX_THROWER_SIZE);
+	for (size_t kind = 0; kind < CFI_FINDING_COUNT; kind++) {
+		size_t decoded = 0;
 
-		decoded += size;
-		if (decoded <= MAX_DECODED_BYTES)
-			error = mark_exception_return(builder, function->start, size);
+		for (size_t i = 0;
+		     i < findings->ranges[kind].count && !error && decoded < MAX_DECODED_BYTES;
+		     i++) {
+			const struct address_range *range = &findings->ranges[kind].items[i];
+			size_t size = MIN(range->end - range->start, corrections[kind].most_bytes);
+
+			error = corrections[kind].correct(builder, range->start, size);
+			decoded += size;
+		}
 	}
 	return error;
 }
