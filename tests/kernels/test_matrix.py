@@ -26,6 +26,8 @@ def in_leaf(stacks, leaf="leaf"):
 
 
 def assert_all_are(stacks, frames, at_least=20):
+    """But for those taken while a new program's table was being compiled."""
+    stacks = stacks.where(lambda stack: stack.truncated != "table-pending")
     assert stacks.total >= at_least, stacks
     assert not stacks.where(lambda stack: stack.truncated or own_frames(stack) != frames)
 
@@ -81,8 +83,7 @@ def test_kernel_frames_have_names(guest):
 
 
 def test_a_container_is_unwound_with_its_own_files(guest):
-    stacks = in_leaf(guest.run("container").stacks.of("contained"))
-    assert_all_are(stacks.where(lambda stack: stack.truncated != "table-pending"), PLAIN)
+    assert_all_are(in_leaf(guest.run("container").stacks.of("contained")), PLAIN)
 
 
 def test_bpf_and_perfmon_are_enough_at_paranoid_2(guest):
@@ -143,7 +144,8 @@ def test_stress_leaves_no_cut_stack_unmarked(guest):
 
 def reaches_a_root(frames):
     """The program's entry, the loader's, or libc's two frames that start a thread."""
-    if frames[0] == "_start" or frames[0].startswith("ld-linux"):
+    # A thread's first instructions are in clone.
+    if frames[0] == "_start" or frames[0].startswith("ld-linux") or frames == ("clone",):
         return True
     in_libc = all(frame.startswith("libc.so.6+") for frame in frames[:2])
     return in_libc and not {"main", "load", "map"} & set(frames[:2] + frames[3:])
