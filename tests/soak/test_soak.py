@@ -1,6 +1,7 @@
 """Process churn for `make soak`: the agent's memory and descriptors must stay flat.
 
 Each round runs one new binary and one old one, in a new container-like cgroup and mount namespace.
+Files, roots and cgroups are held for minutes, so a much shorter run is still filling up.
 """
 
 import contextlib
@@ -116,7 +117,7 @@ def test_memory_and_descriptors_stay_flat(backend, public_path):
     uploads = [f"--upload={kind}={url}" for kind in ("pyroscope", "datadog", "otlp")]
     with contextlib.closing(Node(public_path)) as node:
         options = ["--cgroup", node.cgroup("docker"), "--spool-dir", public_path / "spool"]
-        profiler = Profiler(*uploads, *options, "-F", 199, "--interval", 5, "--memory-limit", "32M")
+        profiler = Profiler(*uploads, *options, "-F", 199, "--interval", 5, "--memory-limit", "24M")
         history = churn(node, profiler.pid)
         stats = profiler.stop(signal.SIGTERM).stats
     print(f"{BINARIES * (RUNS_OF_NEW + RUNS_OF_OLD)} processes, {BINARIES} binaries: {stats}")
