@@ -120,31 +120,36 @@ INLINE void walker__see_through_uprobes(struct walker *walker)
 		walker__undo_return_probe(walker);
 }
 
-/* Returns a reason. */
-VERIFIED_ONCE int walker__locate(struct walker *walker)
+/* Makes the mapping of an address the current one. Returns a reason. */
+INLINE int walker__select_mapping(struct walker *walker, __u64 address)
 {
 	const struct mapping *mapping;
 	__u32 i;
-	__u64 pc;
 
-	if (!walker)
-		return REASON_NO_MAPPING;
-	if (unlikely(walker->uprobe_page))
-		walker__see_through_uprobes(walker);
-	pc = unwind_frame__lookup_pc(&walker->frame);
 	for (i = 0; i < RECENT_MAPPINGS && i < walker->mapping_count; i++)
-		if (pc - walker->mappings[i].start < walker->mappings[i].size)
+		if (address - walker->mappings[i].start < walker->mappings[i].size)
 			break;
-	walker->current = i;
 	if (i == RECENT_MAPPINGS || i == walker->mapping_count) {
-		enum reason reason = walker__add_mapping(walker, pc);
+		enum reason reason = walker__add_mapping(walker, address);
 
 		if (reason != REASON_NONE)
 			return reason;
+	} else {
+		walker->current = i;
 	}
 	mapping = walker__mapping(walker);
 	walker->start = mapping->start;
 	walker->size = mapping->size;
 	walker->base = mapping->base;
 	return REASON_NONE;
+}
+
+/* Returns a reason. */
+VERIFIED_ONCE int walker__locate(struct walker *walker)
+{
+	if (!walker)
+		return REASON_NO_MAPPING;
+	if (unlikely(walker->uprobe_page))
+		walker__see_through_uprobes(walker);
+	return walker__select_mapping(walker, unwind_frame__lookup_pc(&walker->frame));
 }

@@ -1,6 +1,7 @@
 /* The walk: from a task's registers to its frames, and the reason if they are not all of them. */
 #pragma once
 
+#include "kernel/frameless.h"
 #include "kernel/locate.h"
 #include "kernel/tables.h"
 
@@ -10,7 +11,8 @@
 /* What a turn of bpf_loop returns. */
 enum {
 	WALK_ON,
-	WALK_DONE
+	WALK_DONE,
+	WALK_UNSURE, /* only within a turn: walk__guess_by_top is to decide */
 };
 
 INLINE int walk__end(struct walker *walker, enum reason reason)
@@ -114,6 +116,15 @@ VERIFIED_ONCE int walk__decode(const struct jit_code *code, bool interrupted,
 	return 0;
 }
 
+INLINE int walk__step_by_guess(struct walker *walker, struct unwind_shortcut shortcut)
+{
+	if ((shortcut.kind != UNWIND_FROM_FP && shortcut.kind != UNWIND_FROM_SP) ||
+	    unwind_frame__step_guess(&walker->frame, &walker->stack, shortcut) != UNWIND_STEPPED)
+		return walk__end(walker, REASON_NO_UNWIND_INFO);
+	walker->guessed_depth = walker->depth;
+	return WALK_ON;
+}
+
 /* For code without a rule. Only a prologue, an epilogue or a stub lacks its frame pointer. */
 VERIFIED_ONCE int walk__guess(struct walker *walker)
 {
@@ -130,14 +141,18 @@ VERIFIED_ONCE int walk__guess(struct walker *walker)
 			return walk__end(walker, REASON_NONE);
 		walk__read_code(&walker->code, frame->pc, walker->stack.remote);
 		walk__decode(&walker->code, frame->interrupted, &shortcut);
+		if (frame->interrupted && shortcut.kind == UNWIND_FROM_FP)
+			return WALK_UNSURE;
 	}
 	if (shortcut.kind == UNWIND_ROOT)
 		return walk__end(walker, REASON_NONE);
-	if ((shortcut.kind != UNWIND_FROM_FP && shortcut.kind != UNWIND_FROM_SP) ||
-	    unwind_frame__step_guess(frame, &walker->stack, shortcut) != UNWIND_STEPPED)
-		return walk__end(walker, REASON_NO_UNWIND_INFO);
-	walker->guessed_depth = walker->depth;
-	return WALK_ON;
+	return walk__step_by_guess(walker, shortcut);
+}
+
+/* Called from the turn itself: finding a mapping takes all the call depth that BPF allows. */
+VERIFIED_ONCE int walk__guess_by_top(struct walker *walker)
+{
+	return walker ? walk__step_by_guess(walker, walker__guess_by_top(walker)) : WALK_DONE;
 }
 
 VERIFIED_ONCE int walk__step_by_rule(struct walker *walker, __u32 number)
@@ -237,8 +252,11 @@ INLINE long walk__frame(struct walker *walker, __u32 turn)
 
 	cached = walker__cached_rule(walker, frame);
 	if (unlikely(cached->frame != frame || cached->shortcut.kind < UNWIND_FROM_SP ||
-		     walker->exact))
-		return walk__step_slowly(walker, frame) != WALK_ON;
+		     walker->exact)) {
+		int next = walk__step_slowly(walker, frame);
+
+		return (next == WALK_UNSURE ? walk__guess_by_top(walker) : next) != WALK_ON;
+	}
 	result = unwind_frame__step_shortcut(&walker->frame, &walker->stack, cached->shortcut);
 	return likely(result == UNWIND_STEPPED) ? WALK_ON
 						: walk__after_step(walker, result) != WALK_ON;
