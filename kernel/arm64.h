@@ -5,6 +5,8 @@
 
 #define PSR_MODE32_BIT 0x10
 #define SYSCALL_SIZE 4
+/* What a return takes off the stack. */
+#define RETURN_SIZE 0
 
 /* The start of struct pt_regs. */
 struct registers {
@@ -34,4 +36,31 @@ INLINE void registers__to_frame(const struct registers *registers, struct unwind
 	for (int number = 0; number < 31; number++)
 		frame->value[number] = registers->x[number];
 	frame->value[UNWIND_SP] = registers->sp;
+}
+
+INLINE __u64 registers__argument(const struct registers *registers, int number)
+{
+	return registers->x[number];
+}
+
+INLINE __u64 registers__result(const struct registers *registers)
+{
+	return registers->x[0];
+}
+
+/* At a function's first instruction. */
+INLINE __u64 registers__return_address(const struct registers *registers)
+{
+	return registers->x[30];
+}
+
+/* A breakpoint leaves the pc on itself. */
+INLINE void registers__undo_breakpoint(struct registers *registers __attribute__((unused)))
+{
+}
+
+/* The trampoline of return probes is one breakpoint. */
+INLINE __u64 trampoline__stack_use(__u64 offset __attribute__((unused)))
+{
+	return 0;
 }

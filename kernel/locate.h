@@ -95,7 +95,7 @@ VERIFIED_ONCE int walker__undo_return_probe(struct walker *walker)
 
 		walker->return_instance = READ_FIELD(struct return_instance, instance, next);
 		if (READ_FIELD(struct return_instance, instance, chained) ||
-		    READ_FIELD(struct return_instance, instance, stack) + 8 <
+		    READ_FIELD(struct return_instance, instance, stack) + RETURN_SIZE <
 			    walker->frame.value[UNWIND_SP])
 			continue;
 		walker->frame.pc = UNWIND_CODE_ADDRESS(
@@ -110,14 +110,17 @@ VERIFIED_ONCE int walker__undo_return_probe(struct walker *walker)
 INLINE void walker__see_through_uprobes(struct walker *walker)
 {
 	struct unwind_frame *frame = &walker->frame;
+	__u64 offset = frame->pc - walker->uprobe_page, task = walker->uprobe_task;
 
-	if ((frame->pc - walker->uprobe_page) >> settings.page_shift)
+	if (offset >> settings.page_shift)
 		return;
-	if (frame->interrupted &&
-	    READ_FIELD(struct uprobe_task, walker->uprobe_task, active_uprobe))
-		frame->pc = READ_FIELD(struct uprobe_task, walker->uprobe_task, vaddr);
-	else if (frame->pc == walker->uprobe_page)
-		walker__undo_return_probe(walker);
+	if (frame->interrupted && READ_FIELD(struct uprobe_task, task, active_uprobe)) {
+		frame->pc += READ_FIELD(struct uprobe_task, task, vaddr) -
+			     READ_FIELD(struct uprobe_task, task, xol_vaddr);
+		return;
+	}
+	frame->value[UNWIND_SP] += trampoline__stack_use(offset);
+	walker__undo_return_probe(walker);
 }
 
 /* Makes the mapping of an address the current one. Returns a reason. */

@@ -81,7 +81,7 @@ INLINE bool wait__open(struct walker *walker, __u32 weight, enum wait_state stat
 	struct wait_entry entry = { .since = walker->record.time, .weight = weight };
 	__u32 tid = walker->record.tid;
 
-	walker->record.weight = weight;
+	walker->record.amount = weight;
 	walker->record.wait_state = state;
 	if (!bpf_map_update_elem(&waits, &tid, &entry, BPF_ANY))
 		return true;

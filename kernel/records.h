@@ -35,7 +35,6 @@ enum record_type {
 	RECORD_CGROUP,
 	RECORD_GENERATED_CODE,
 	RECORD_RESUME,
-	RECORD_FREE,
 };
 
 /*
@@ -63,7 +62,8 @@ struct sample_record {
 	__u16 user_frames;
 	__u32 pid, tid;   /* in the profiler's PID namespace */
 	__u32 cgroup;     /* a cgroup_record's token, or 0 */
-	__u32 weight;     /* offcpu: how many waits this one stands for */
+	__u32 unused;
+	__u64 amount; /* offcpu: how many waits this one stands for; alloc: the bytes asked for */
 	__u64 start_time; /* of the process, in nanoseconds since boot */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
@@ -84,6 +84,35 @@ struct resume_record {
 	__u32 tid;
 	__u64 time;
 	struct wait_entry wait;
+};
+
+/* How an allocator's function takes its arguments. */
+enum allocator_call {
+	CALL_MALLOC,	     /* size */
+	CALL_CALLOC,	     /* count, size */
+	CALL_REALLOC,	     /* pointer, size */
+	CALL_REALLOCARRAY,   /* pointer, count, size */
+	CALL_MEMALIGN,	     /* alignment, size */
+	CALL_POSIX_MEMALIGN, /* where the result goes, alignment, size */
+	CALL_FREE,	     /* pointer */
+	CALL_RETURN,	     /* not a function: a return instruction of one */
+};
+
+/* A probe's cookie. A function can end in a jump to another only if that has a lower rank. */
+#define PROBE_COOKIE(call, rank) ((rank) << 8 | (call))
+#define PROBE_CALL(cookie) ((cookie) & 0xff)
+#define PROBE_RANK(cookie) ((cookie) >> 8)
+
+/* A uprobe's program can be preempted by another on its CPU. */
+#define ALLOC_WALKERS_PER_CPU 4
+
+struct block_key {
+	__u64 pid, address;
+};
+
+/* Names an alloc sample. It is the value for each sampled block that has not been freed. */
+struct allocation_id {
+	__u64 tid, time;
 };
 
 /* The kernel's view of an inode. */
@@ -194,6 +223,7 @@ struct pid_sets {
 /* Fixed before the programs are loaded, so the verifier removes what they switch off. */
 struct program_settings {
 	__u64 names[MAX_TARGET_NAMES][COMM_SIZE / 8];
+	__u64 alloc_interval;
 	__u32 name_count;
 	__u32 command_pid; /* followed from its exec on */
 	__u32 max_depth;
@@ -201,7 +231,7 @@ struct program_settings {
 	__u32 wakeup_bytes;  /* how full the ring of samples gets before its reader is woken */
 	__s32 v1_controller; /* its number, or -1 */
 	bool by_pid, by_cgroup;
-	bool offcpu;
+	bool offcpu, alloc, inuse;
 	bool nested; /* we are not in the first PID namespace */
 };
 
@@ -210,6 +240,8 @@ enum tally {
 	TALLY_LOST_SAMPLES,
 	TALLY_FILES_REFUSED, /* the map of files was full */
 	TALLY_WAITS_SKIPPED, /* not sampled, so that others stand for them */
+	TALLY_ALLOCATOR_CALLS,
+	TALLY_BLOCKS_REFUSED, /* the map of blocks in use was full */
 	TALLY_COUNT,
 };
 
@@ -219,5 +251,5 @@ struct identity {
 	__u32 id;
 };
 
-_Static_assert(sizeof(struct sample_record) == 72, "frames follow it without padding");
+_Static_assert(sizeof(struct sample_record) == 80, "frames follow it without padding");
 _Static_assert(sizeof(struct file_key) == 32, "it is a hash key, so it has no padding");

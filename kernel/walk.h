@@ -274,6 +274,8 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 
 	bpf_probe_read_kernel(&walker->registers, sizeof(walker->registers),
 			      (void *)bpf_task_pt_regs(task));
+	if (settings.alloc && walker->record.event == EVENT_CPU && walker->record.kernel_frames)
+		registers__undo_breakpoint(&walker->registers);
 	walker->search.mm = (__u64)task->mm;
 	walker->mapping_count = 0;
 	walker->exact = false;

@@ -6,6 +6,9 @@
 #define USER_CS 0x33
 #define USER_CS_XEN 0xe033
 #define SYSCALL_SIZE 2
+#define INT3 0xcc
+/* What a return takes off the stack. */
+#define RETURN_SIZE 8
 
 /* The start of struct pt_regs, whose layout is part of the kernel's interface. */
 struct registers {
@@ -47,4 +50,39 @@ INLINE void registers__to_frame(const struct registers *registers, struct unwind
 	frame->value[13] = registers->r13;
 	frame->value[14] = registers->r14;
 	frame->value[15] = registers->r15;
+}
+
+INLINE __u64 registers__argument(const struct registers *registers, int number)
+{
+	return number == 0 ? registers->di : number == 1 ? registers->si : registers->dx;
+}
+
+INLINE __u64 registers__result(const struct registers *registers)
+{
+	return registers->ax;
+}
+
+/* At a function's first instruction. */
+INLINE __u64 registers__return_address(const struct registers *registers)
+{
+	__u64 address;
+
+	bpf_probe_read_user(&address, sizeof(address), (void *)registers->sp);
+	return address;
+}
+
+/* A breakpoint leaves ip after itself, until the kernel has found its uprobe. */
+INLINE void registers__undo_breakpoint(struct registers *registers)
+{
+	__u8 opcode;
+
+	if ((__s64)registers->orig_ax < 0 &&
+	    !bpf_probe_read_user(&opcode, 1, (void *)(registers->ip - 1)) && opcode == INT3)
+		registers->ip--;
+}
+
+/* Since Linux 6.11 the trampoline of return probes pushes three registers and makes a call. */
+INLINE __u64 trampoline__stack_use(__u64 offset)
+{
+	return offset < 2 ? 8 * offset : offset < 4 ? 16 : 24;
 }

@@ -6,6 +6,7 @@
 #define UNWIND_FP 6
 #define UNWIND_SP 7
 #define UNWIND_GENERAL_REGISTERS 16
+#define UNWIND_SCRATCH_REGISTERS 0x0f37U /* rax, rdx, rcx, rsi, rdi, r8 to r11 */
 #define UNWIND_ARCH_SLOTS UNWIND_X86_64_SLOTS
 #define UNWIND_SLOT_REGISTER(slot) UNWIND_X86_64_SLOT_REGISTER(slot)
 

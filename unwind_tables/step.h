@@ -235,8 +235,13 @@ UNWIND_INLINE enum unwind_result unwind_caller__enter(const struct unwind_caller
 						      struct unwind_frame *frame,
 						      const struct unwind_rule *rule)
 {
-	frame->known = UNWIND_BIT(UNWIND_SP);
-	frame->spilled = 0;
+	/*
+	 * A rule that names a scratch register at a call is its author's promise that the callee
+	 * keeps it, as in OpenSSL's assembly.
+	 */
+	frame->known &= UNWIND_SCRATCH_REGISTERS;
+	frame->spilled &= UNWIND_SCRATCH_REGISTERS;
+	frame->known |= UNWIND_BIT(UNWIND_SP);
 	for (__u32 slot = UNWIND_SLOT_FP; slot < UNWIND_ARCH_SLOTS; slot++) {
 		__u32 number = slot == UNWIND_SLOT_FP ? UNWIND_FP : UNWIND_SLOT_REGISTER(slot);
 
@@ -263,7 +268,7 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_rule(struct unwind_frame *fr
 	enum unwind_result result;
 	__u64 returned;
 
-	if ((rule->cfa_mode & UNWIND_ROOT_IN_CHILD) &&
+	if ((rule->cfa_mode & UNWIND_ROOT_IN_CHILD) && frame->interrupted &&
 	    unwind_frame__register(frame, stack, 0, &returned) == UNWIND_STEPPED && !returned)
 		return UNWIND_AT_ROOT;
 	result = unwind_caller__find_cfa(caller, frame, stack, rule);

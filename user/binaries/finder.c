@@ -168,7 +168,7 @@ static uint32_t find(struct finder *finder, const struct new_mapping *mapping, u
 	return search.found_id;
 }
 
-bool finder__on_mapping(struct finder *finder, const struct new_mapping *mapping)
+uint32_t finder__on_mapping(struct finder *finder, const struct new_mapping *mapping, bool *searched)
 {
 	struct hint_key key = { mapping->device, mapping->inode, mapping->generation };
 	struct hint *hint;
@@ -176,23 +176,25 @@ bool finder__on_mapping(struct finder *finder, const struct new_mapping *mapping
 	if (finder->hints.count >= MAX_HINTS)
 		hashmap__free(&finder->hints);
 	hint = hashmap__insert(&finder->hints, &key, NULL);
-	if (!hint || (hint->id && binaries__request(finder->binaries, hint->id, URGENCY_MAPPED)))
-		return false;
-	if (hint->failures >= QUICK_RETRIES && clock__monotonic() < hint->retry_time)
-		return false;
+	if (!hint || (hint->failures >= QUICK_RETRIES && clock__monotonic() < hint->retry_time))
+		return 0;
+	if (hint->id && binaries__request(finder->binaries, hint->id, URGENCY_MAPPED))
+		return hint->id;
+	*searched = true;
 	hint->id = find(finder, mapping, 0);
 	hint->failures = hint->id ? 0 : hint->failures + 1;
 	hint->retry_time = clock__monotonic() + RETRY_DELAY;
-	return hint->failures < QUICK_RETRIES;
+	return hint->id;
 }
 
-void finder__on_path(struct finder *finder, const char *path)
+uint32_t finder__on_path(struct finder *finder, const char *path)
 {
 	char resolved[PATH_MAX];
 	struct search search = { .finder = finder, .path = resolved, .urgency = URGENCY_MAPPED };
 
 	if (realpath(path, resolved))
 		try_file(&search, root__open(NULL, resolved), NULL, false);
+	return search.found_id;
 }
 
 struct record_search {

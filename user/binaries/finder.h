@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct binaries;
 struct file_record;
@@ -15,11 +16,11 @@ struct processes;
 int finder__new(struct binaries *binaries, struct processes *processes, struct finder **out);
 void finder__free(struct finder *finder);
 
-/* Has the table loaded ahead of need. Returns whether the file was new. */
-bool finder__on_mapping(struct finder *finder, const struct new_mapping *mapping);
+/* Has the table loaded ahead of need. Returns the file's id, or 0; sets *searched if it was new. */
+uint32_t finder__on_mapping(struct finder *finder, const struct new_mapping *mapping, bool *searched);
 
 /* The same for a path in our own root. */
-void finder__on_path(struct finder *finder, const char *path);
+uint32_t finder__on_path(struct finder *finder, const char *path);
 
 /* For a file that a walk has met. */
 void finder__on_record(struct finder *finder, const struct file_record *record);

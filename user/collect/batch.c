@@ -53,3 +53,11 @@ size_t batch__bytes(const struct batch *batch)
 	return pool__bytes(&batch->stacks) + pool__bytes(&batch->tasks) +
 	       hashmap__bytes(&batch->totals);
 }
+
+struct sample_record *sample_record__copy(const struct sample_record *record)
+{
+	size_t size = sizeof(*record) + sample_record__frame_bytes(record);
+	struct sample_record *copy = malloc(size);
+
+	return copy ? memcpy(copy, record, size) : NULL;
+}

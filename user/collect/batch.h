@@ -47,3 +47,6 @@ static inline size_t sample_record__frame_bytes(const struct sample_record *reco
 {
 	return ((size_t)record->kernel_frames + record->user_frames) * sizeof(uint64_t);
 }
+
+/* With its frames. The caller frees it; NULL without memory. */
+struct sample_record *sample_record__copy(const struct sample_record *record);

@@ -10,6 +10,7 @@
 #include "user/collect/batch.h"
 #include "user/collect/cpu_clocks.h"
 #include "user/collect/drain.h"
+#include "user/collect/entry_frames.h"
 #include "user/collect/offcpu.h"
 
 #include "kernel/profiler.skel.h"
@@ -19,6 +20,7 @@ struct collector {
 	struct cpu_clocks *clocks;
 	struct drain *drain;
 	struct offcpu *offcpu;
+	struct entry_frames entries;
 	unsigned int events;
 	struct metric *files_refused;
 };
@@ -36,7 +38,7 @@ static int open_parts(struct collector *collector, const struct programs_config 
 	err = cpu_clocks__open(program_fd, config->frequency, &collector->clocks);
 	if (err)
 		return err;
-	err = drain__start(collector->programs, config, &collector->drain);
+	err = drain__start(collector->programs, config, &collector->entries, &collector->drain);
 	if (err)
 		log_error("cannot start to read samples: %s.\nRaise the limits on open files, "
 			  "threads or memory.",
@@ -52,6 +54,7 @@ int collector__open(const struct programs_config *config, struct collector **out
 	if (!collector)
 		return -ENOMEM;
 	collector->events = config->events;
+	collector->entries = ENTRY_FRAMES_EMPTY;
 	err = open_parts(collector, config);
 	if (err) {
 		collector__close(collector);
@@ -71,6 +74,7 @@ void collector__close(struct collector *collector)
 		return;
 	cpu_clocks__close(collector->clocks);
 	drain__free(collector->drain);
+	entry_frames__free(&collector->entries);
 	programs__free(collector->programs);
 	free(collector);
 }
@@ -85,21 +89,29 @@ struct cpu_clocks *collector__clocks(const struct collector *collector)
 	return collector->clocks;
 }
 
+struct entry_frames *collector__entry_frames(struct collector *collector)
+{
+	return &collector->entries;
+}
+
 int collector__start(struct collector *collector)
 {
 	int err = 0;
 
 	if (collector->events & 1U << EVENT_OFFCPU)
 		err = offcpu__start(collector->programs, &collector->offcpu);
-	if (!err)
-		cpu_clocks__start(collector->clocks);
-	return err;
+	if (err)
+		return err;
+	programs__skeleton(collector->programs)->bss->sampling_allocations = true;
+	cpu_clocks__start(collector->clocks);
+	return 0;
 }
 
 void collector__stop(struct collector *collector)
 {
 	cpu_clocks__stop(collector->clocks);
 	offcpu__stop(collector->offcpu);
+	programs__skeleton(collector->programs)->bss->sampling_allocations = false;
 }
 
 void collector__tick(struct collector *collector)
@@ -118,6 +130,11 @@ size_t collector__batch_bytes(struct collector *collector)
 void collector__take(struct collector *collector, uint64_t time, struct batch *out)
 {
 	drain__take(collector->drain, time, out);
+}
+
+void collector__count_blocks(struct collector *collector)
+{
+	drain__count_blocks(collector->drain);
 }
 
 static bool spin_until_sampled(struct collector *collector)

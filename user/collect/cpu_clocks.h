@@ -19,7 +19,7 @@ struct new_mapping {
 
 struct cpu_clocks_visitor {
 	void (*on_mapping)(const struct new_mapping *mapping, void *context);
-	void (*on_fork)(pid_t pid, void *context); /* a new process */
+	void (*on_fork)(pid_t pid, pid_t parent, void *context); /* a new process */
 	void *context;
 };
 

@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/metric.h"
 #include "base/thread.h"
+#include "user/collect/allocations.h"
 #include "user/collect/batch.h"
+#include "user/collect/entry_frames.h"
 #include "user/collect/programs.h"
 #include "user/collect/sample_counts.h"
 #include "user/collect/waits.h"
@@ -17,6 +19,7 @@
 
 struct drain {
 	struct programs *programs;
+	struct entry_frames *entries;
 	struct sample_counts counts;
 	struct metric *bytes;
 	uint64_t period;
@@ -29,16 +32,27 @@ struct drain {
 	size_t round_bytes;
 	struct batch batch;
 	struct waits waits;
+	struct allocations allocations;
 	uint64_t dropped; /* for lack of memory */
 };
 
+static int add_by_event(struct drain *drain, const struct sample_record *record)
+{
+	switch (record->event) {
+	case EVENT_OFFCPU:
+		return waits__begin(&drain->waits, record);
+	case EVENT_ALLOC:
+		return allocations__add(&drain->allocations, record, &drain->batch);
+	default:
+		return batch__add(&drain->batch, record, (struct batch_total){ 1, 1, drain->period });
+	}
+}
+
 static void add_sample(struct drain *drain, const struct sample_record *record)
 {
-	struct batch_total amount = { .samples = 1, .count = 1, .value = drain->period };
-	int err = record->event == EVENT_OFFCPU ? waits__begin(&drain->waits, record)
-						: batch__add(&drain->batch, record, amount);
-
-	if (err)
+	if (record->event == EVENT_ALLOC && entry_frames__are_nested(drain->entries, record))
+		return;
+	if (add_by_event(drain, record))
 		drain->dropped++;
 	else if (!(record->flags & SAMPLE_UNDECIDED))
 		sample_counts__add(&drain->counts, record->reason, record->flags, 1);
@@ -84,11 +98,12 @@ static void release(struct drain *drain)
 	ring_buffer__free(drain->ring);
 	batch__free(&drain->batch);
 	waits__free(&drain->waits);
+	allocations__free(&drain->allocations);
 	free(drain);
 }
 
 int drain__start(struct programs *programs, const struct programs_config *config,
-		 struct drain **out)
+		 struct entry_frames *entries, struct drain **out)
 {
 	const struct bpf_map *ring = programs__skeleton(programs)->maps.samples;
 	struct drain *drain = malloc(sizeof(*drain));
@@ -105,6 +120,8 @@ int drain__start(struct programs *programs, const struct programs_config *config
 		.stop_fd = eventfd(0, EFD_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.batch = BATCH_EMPTY,
+		.entries = entries,
+		.allocations = allocations__new(programs, config),
 		.waits = waits__new(bpf_map__fd(programs__skeleton(programs)->maps.waits)),
 	};
 	drain->bytes = metric__counter("sample_bytes", "Bytes of samples that left the kernel.");
@@ -159,5 +176,13 @@ void drain__take(struct drain *drain, uint64_t time, struct batch *out)
 	waits__count_until(&drain->waits, time, &drain->batch);
 	*out = drain->batch;
 	drain->batch = BATCH_EMPTY;
+	pthread_mutex_unlock(&drain->lock);
+}
+
+void drain__count_blocks(struct drain *drain)
+{
+	pthread_mutex_lock(&drain->lock);
+	catch_up(drain);
+	allocations__count_blocks(&drain->allocations, &drain->batch);
 	pthread_mutex_unlock(&drain->lock);
 }

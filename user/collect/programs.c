@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -74,6 +75,9 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.wakeup_bytes = ring_size / 8,
 		.v1_controller = find_v1_controller(config->v1_controller),
 		.offcpu = config->events & 1U << EVENT_OFFCPU,
+		.alloc = config->events & 1U << EVENT_ALLOC,
+		.inuse = config->events & 1U << EVENT_INUSE,
+		.alloc_interval = config->alloc_interval,
 		.by_pid = config->by_pid,
 		.by_cgroup = config->by_cgroup,
 		.nested = !in_first_pid_namespace(),
@@ -81,6 +85,25 @@ static void fill_settings(struct program_settings *settings, const struct progra
 	for (uint32_t i = 0; i < settings->name_count; i++)
 		memcpy(settings->names[i], config->names[i],
 		       strnlen(config->names[i], COMM_SIZE - 1));
+}
+
+/* They came in 6.6, but until 6.10 saw only a process's first thread. */
+bool programs__use_multi_links(void)
+{
+	struct utsname system;
+	char *rest;
+	long major;
+
+	uname(&system);
+	major = strtol(system.release, &rest, 10);
+	return major > 6 || (major == 6 && strtol(rest + 1, NULL, 10) >= 10);
+}
+
+static void choose_uprobe(struct bpf_program *program, bool wanted)
+{
+	bpf_program__set_autoload(program, wanted);
+	if (programs__use_multi_links())
+		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
 static void choose_programs(struct profiler_bpf *skeleton, const struct programs_config *config)
@@ -91,6 +114,8 @@ static void choose_programs(struct profiler_bpf *skeleton, const struct programs
 	bpf_program__set_autoload(skeleton->progs.note_switch, offcpu);
 	bpf_program__set_autoload(skeleton->progs.note_wakeup, offcpu);
 	bpf_program__set_autoload(skeleton->progs.sample_sleeper, offcpu);
+	choose_uprobe(skeleton->progs.note_call, config->events & 1U << EVENT_ALLOC);
+	choose_uprobe(skeleton->progs.note_return, config->events & 1U << EVENT_INUSE);
 	bpf_program__set_autoload(skeleton->progs.follow_fork, has_filter(config));
 	bpf_program__set_autoload(skeleton->progs.follow_exec, has_filter(config));
 	bpf_program__set_autoload(skeleton->progs.match_running,

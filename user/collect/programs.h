@@ -8,6 +8,9 @@
 
 #include "kernel/records.h"
 
+/* BPF_TRACE_UPROBE_MULTI, which older headers lack. */
+#define ATTACH_UPROBE_MULTI 48
+
 struct bpf_program;
 struct profiler_bpf;
 struct programs;
@@ -16,6 +19,7 @@ struct programs_config {
 	unsigned int events; /* a bit for each enum event */
 	unsigned int frequency;
 	unsigned int max_depth;
+	uint64_t alloc_interval;
 	uint64_t memory_limit;
 
 	/* The targets; with none, everything. */
@@ -40,6 +44,9 @@ size_t programs__bytes(const struct programs *programs);
  * kernel's map of files is full. Any thread may call it.
  */
 int programs__identify(struct programs *programs, const void *address, struct identity *out);
+
+/* Whether the allocator's programs were loaded for links that take many probes at once. */
+bool programs__use_multi_links(void);
 
 /* Runs a task iterator over all tasks. */
 int programs__iterate(struct bpf_program *iterator);

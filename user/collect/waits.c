@@ -26,8 +26,7 @@ void waits__free(struct waits *waits)
 
 int waits__begin(struct waits *waits, const struct sample_record *record)
 {
-	size_t size = sizeof(*record) + sample_record__frame_bytes(record);
-	struct sample_record *copy = malloc(size);
+	struct sample_record *copy = sample_record__copy(record);
 	struct open_wait *wait = copy ? hashmap__insert(&waits->open, &record->tid, NULL) : NULL;
 
 	if (!wait) {
@@ -36,7 +35,7 @@ int waits__begin(struct waits *waits, const struct sample_record *record)
 	}
 	/* If there is an earlier one, its end was lost, and the kernel has counted that. */
 	free(wait->record);
-	*wait = (struct open_wait){ .record = memcpy(copy, record, size), .since = record->time };
+	*wait = (struct open_wait){ .record = copy, .since = record->time };
 	return 0;
 }
 
@@ -45,8 +44,8 @@ static void count_part(struct open_wait *wait, uint64_t until, struct batch *bat
 	struct sample_record *record = wait->record;
 	struct batch_total amount = {
 		.samples = !wait->counted,
-		.count = wait->counted ? 0 : record->weight,
-		.value = (until - record->time) * record->weight,
+		.count = wait->counted ? 0 : record->amount,
+		.value = (until - record->time) * record->amount,
 	};
 
 	if (until <= record->time || batch__add(batch, record, amount))

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread.h"
+#include "user/allocators/allocators.h"
 #include "user/binaries/finder.h"
 #include "user/collect/cpu_clocks.h"
 #include "user/collect/programs.h"
@@ -43,17 +44,25 @@ struct discover {
 static void on_mapping(const struct new_mapping *mapping, void *context)
 {
 	struct discover *discover = context;
+	bool searched = false;
+	uint32_t id;
 
 	if (!programs__is_target(discover->config.programs, mapping->pid))
 		return;
-	if (finder__on_mapping(discover->finder, mapping))
-		discover->resting = false;
+	id = finder__on_mapping(discover->finder, mapping, &searched);
+	discover->resting &= !searched;
+	allocators__on_mapping(discover->config.allocators, mapping->pid, id);
 	jit__notice_mapping(discover->config.jit, mapping->pid, mapping->path);
+}
+
+static void on_fork(pid_t pid, pid_t parent, void *context)
+{
+	allocators__on_fork(((struct discover *)context)->config.allocators, pid, parent);
 }
 
 static void read_mappings(struct discover *discover)
 {
-	const struct cpu_clocks_visitor visitor = { .on_mapping = on_mapping, .context = discover };
+	const struct cpu_clocks_visitor visitor = { on_mapping, on_fork, discover };
 
 	cpu_clocks__read(discover->config.clocks, &visitor);
 }
@@ -115,7 +124,9 @@ static int scan_process(pid_t pid, void *context)
 
 static void on_command_file(const char *path, void *context)
 {
-	finder__on_path(((struct discover *)context)->finder, path);
+	struct discover *discover = context;
+
+	allocators__on_mapping(discover->config.allocators, command__pid(discover->config.command), finder__on_path(discover->finder, path));
 }
 
 /* A pass announces as many cgroups as the ring holds, and the next one has their verdicts. */
@@ -163,7 +174,7 @@ static void wait_for_work(struct discover *discover, uint64_t deadline)
 		poll(waits, 3, clock__milliseconds_until(deadline));
 	if (waits[0].revents)
 		eventfd_read(discover->wake_fd, &unused);
-	discover->resting = waits[2].revents;
+	discover->resting = waits[2].revents && !discover->config.allocators;
 }
 
 /* Returns whether to go on. */

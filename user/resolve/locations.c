@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "user/binaries/binaries.h"
 #include "user/collect/batch.h"
+#include "user/collect/entry_frames.h"
 #include "user/jit/jit.h"
 #include "user/profile/profile.h"
 #include "user/resolve/resolver.h"
@@ -96,6 +97,14 @@ static int add_mapping(struct profile *profile, const char *path,
 	return (name | build_id) < 0 ? -ENOMEM : profile__add_mapping(profile, &mapping);
 }
 
+/* An allocator's function goes by the name that programs call, not by one of its own. */
+static void rename_entry(struct resolved *resolved, const char *name, struct resolved_frame *frame)
+{
+	*frame = resolved->frames[resolved->frame_count - 1];
+	frame->name = name;
+	*resolved = (struct resolved){ resolved->address, frame, 1, true };
+}
+
 static int name_frames(struct locations *locations, const struct symbol_file *file,
 		       const uint64_t *frames, size_t count)
 {
@@ -107,9 +116,13 @@ static int name_frames(struct locations *locations, const struct symbol_file *fi
 	mapping = add_mapping(locations->profile, file->path, &facts);
 	for (size_t i = 0; i < count; i++) {
 		int *location = hashmap__find(&locations->native, &frames[i]);
+		const char *entry = entry_frames__name(locations->resolver->entries, frames[i]);
+		struct resolved_frame renamed;
 		struct resolved resolved;
 
 		symbolizer__resolve(symbolizer, file, FRAME_OFFSET(frames[i]), &resolved);
+		if (entry)
+			rename_entry(&resolved, entry, &renamed);
 		*location = add_location(locations, &resolved, FRAME_KIND_NATIVE, mapping, 0);
 		if (*location < 0)
 			return *location;

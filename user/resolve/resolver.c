@@ -113,7 +113,6 @@ static int push_user_frames(struct resolution *resolution, const struct batch_ke
 			generated[profile__location(resolution->profile, (uint32_t)location)
 					  ->named] += samples;
 	}
-	if (generated[false] || generated[true])
 		jit__count_frames(resolution->resolver->jit, (pid_t)task->pid, task->start_time,
 				  generated[true], generated[false]);
 	return err;

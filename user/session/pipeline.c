@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "user/allocators/allocators.h"
 #include "user/binaries/binaries.h"
 #include "user/collect/batch.h"
 #include "user/collect/collector.h"
@@ -28,6 +29,7 @@ struct pipeline {
 	struct budget budget;
 	struct collector *collector;
 	struct discover *discover;
+	struct allocators *allocators;
 	struct resolver resolver;
 	struct profile *profile;
 	uint64_t profile_start; /* monotonic */
@@ -43,6 +45,7 @@ static int open_collector(struct pipeline *pipeline)
 		.events = config->events,
 		.frequency = config->frequency,
 		.max_depth = config->max_depth,
+		.alloc_interval = config->alloc_interval,
 		.memory_limit = config->memory_limit,
 		.by_pid = config->command || config->pid_count,
 		.by_cgroup = session_config__has_workloads(config),
@@ -79,6 +82,9 @@ static int open_resolver(struct pipeline *pipeline)
 	};
 	int err = binaries__new(&binaries, &resolver->binaries);
 
+	resolver->entries = collector__entry_frames(pipeline->collector);
+	if (!err && (config->events & 1U << EVENT_ALLOC))
+		err = allocators__start(binaries.programs, resolver->binaries, resolver->entries, &pipeline->allocators);
 	if (!err)
 		err = symbolizer__new(&symbols, &resolver->symbolizer);
 	return err ? err : jit__new(&jit, &resolver->jit);
@@ -93,6 +99,7 @@ static int start_discovery(struct pipeline *pipeline)
 		.binaries = pipeline->resolver.binaries,
 		.processes = pipeline->resolver.processes,
 		.jit = pipeline->resolver.jit,
+		.allocators = pipeline->allocators,
 		.frequency = config->frequency,
 		.command = config->command,
 		.pids = config->pids,
@@ -119,7 +126,7 @@ static int open_stages(struct pipeline *pipeline)
 	if (!err)
 		err = start_discovery(pipeline);
 	if (!err)
-		return 0;
+		return allocators__wait(pipeline->allocators, clock__monotonic() + PRELOAD_TIMEOUT);
 	log_error("cannot start: %s.\nRaise the limits on open files, threads or memory.",
 		  strerror(-err));
 	return -ENOMEM;
@@ -149,7 +156,7 @@ bool pipeline__close(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return true;
-	if (!discover__stop(pipeline->discover))
+	if (!discover__stop(pipeline->discover) || !allocators__free(pipeline->allocators))
 		return false;
 	profile__free(pipeline->profile);
 	if (pipeline->resolver.jit)
@@ -173,6 +180,7 @@ void pipeline__stop(struct pipeline *pipeline)
 {
 	pipeline->stop_time = clock__monotonic();
 	collector__stop(pipeline->collector);
+	allocators__update_counts(pipeline->allocators);
 	/* An agent must end in time, and has had its earlier intervals to download in. */
 	if (!pipeline->config->upload.target_count)
 		pipeline->resolver.download_timeout_ms = DOWNLOAD_TIMEOUT_MS;
@@ -217,6 +225,7 @@ static int settle(struct pipeline *pipeline)
 void pipeline__tick(struct pipeline *pipeline)
 {
 	collector__tick(pipeline->collector);
+	allocators__update_counts(pipeline->allocators);
 	if (collector__batch_bytes(pipeline->collector) > pipeline->budget.samples ||
 	    binaries__crowded(pipeline->resolver.binaries)) {
 		if (settle(pipeline))
@@ -230,9 +239,12 @@ void pipeline__tick(struct pipeline *pipeline)
 int pipeline__take_profile(struct pipeline *pipeline, struct profile **out)
 {
 	const struct session_config *config = pipeline->config;
-	int err = settle(pipeline);
-	struct profile *profile = pipeline->profile;
+	struct profile *profile;
+	int err;
 
+	collector__count_blocks(pipeline->collector);
+	err = settle(pipeline);
+	profile = pipeline->profile;
 	if (err)
 		log_error("out of memory: samples are missing from the profile.\n"
 			  "Lower --frequency or --max-depth, or give ebpfprof more memory.");
@@ -252,4 +264,5 @@ int pipeline__take_profile(struct pipeline *pipeline, struct profile **out)
 void pipeline__hints(struct pipeline *pipeline, jit_hint_fn emit, void *context)
 {
 	jit__hints(pipeline->resolver.jit, emit, context);
+	allocators__hint(pipeline->allocators, emit, context);
 }

@@ -1,0 +1,26 @@
+/* Weighs alloc samples, and for --inuse keeps them for as long as the kernel lists their blocks. */
+#pragma once
+
+#include "user/collect/batch.h"
+
+struct programs;
+struct programs_config;
+
+struct allocations {
+	uint64_t interval;
+	int blocks_fd;	     /* -1 without --inuse */
+	struct hashmap kept; /* by struct allocation_id */
+	uint64_t newest; /* the time of the last sample; a much older block without one was nested */
+	size_t sweep_at;     /* how many may be kept before the freed ones are looked for */
+};
+
+struct allocations allocations__new(const struct programs *programs,
+				    const struct programs_config *config);
+void allocations__free(struct allocations *allocations);
+
+/* The record is followed by its frames. Returns 0 or -ENOMEM. */
+int allocations__add(struct allocations *allocations, const struct sample_record *record,
+		     struct batch *batch);
+
+/* Adds each block in use to the batch. Those of a process that has ended are added a last time. */
+void allocations__count_blocks(struct allocations *allocations, struct batch *batch);
