@@ -186,7 +186,8 @@ int note_call(struct registers *registers)
 	tally(TALLY_ALLOCATOR_CALLS);
 	if (settings.inuse && call == CALL_RETURN)
 		call__returned(task, registers->sp, registers__result(registers));
-	if (settings.inuse && (call == CALL_FREE || call == CALL_REALLOC || call == CALL_REALLOCARRAY))
+	if (settings.inuse &&
+	    (call == CALL_FREE || call == CALL_REALLOC || call == CALL_REALLOCARRAY))
 		block__free(task, pointer);
 	if (call == CALL_REALLOC && pointer)
 		rank = 0;

@@ -58,14 +58,32 @@ VERIFIED_ONCE int cgroup__announce(const struct cgroup_key *key, __u64 v2, __u64
 	return 0;
 }
 
-INLINE __u64 cgroup__of_v1_controller(struct css_set *set)
+INLINE __u64 css_set__state(struct css_set *set, __u64 controller)
 {
-	__u64 state = 0;
+	__u64 states = (__u64)set + bpf_core_field_offset(struct css_set, subsys), state;
 
-	bpf_probe_read_kernel(&state, sizeof(state),
-			      (char *)set + bpf_core_field_offset(struct css_set, subsys) +
-				      8L * settings.v1_controller);
-	return READ_FIELD(struct cgroup_subsys_state, state, cgroup);
+	bpf_probe_read_kernel(&state, sizeof(state), (__u64 *)states + controller);
+	return state;
+}
+
+/* Controllers are numbered as the kernel was configured. */
+static __u32 v1_controller_number;
+
+INLINE void cgroups__find_v1_controller(struct task_struct *task)
+{
+	struct css_set *set = (void *)READ_FIELD(struct task_struct, task, cgroups);
+
+	for (__u32 i = 0; i < bpf_core_field_size(struct css_set, subsys) / 8; i++) {
+		__u64 controller =
+			READ_FIELD(struct cgroup_subsys_state, css_set__state(set, i), ss);
+		__u64 name[2] = {};
+
+		bpf_probe_read_kernel_str(
+			name, sizeof(name),
+			(void *)READ_FIELD(struct cgroup_subsys, controller, legacy_name));
+		if (name[0] == settings.v1_controller)
+			v1_controller_number = i;
+	}
 }
 
 /* The token is 0 if user space could not be told of the task's cgroups; the next call retries. */
@@ -76,8 +94,11 @@ INLINE struct cgroup_entry cgroup__of(struct task_struct *task, __u32 pid)
 	const struct cgroup_entry *entry;
 	__u64 v1 = 0;
 
-	if (settings.v1_controller >= 0) {
-		v1 = cgroup__of_v1_controller(set);
+	if (settings.v1_controller) {
+		__u64 state = css_set__state((void *)READ_FIELD(struct task_struct, task, cgroups),
+					     v1_controller_number);
+
+		v1 = READ_FIELD(struct cgroup_subsys_state, state, cgroup);
 		key.v1 = READ_FIELD(struct kernfs_node, READ_FIELD(struct cgroup, v1, kn), id);
 	}
 	entry = bpf_map_lookup_elem(&cgroups, &key);

@@ -35,7 +35,8 @@ INLINE struct unwind_shortcut walker__guess_by_top(struct walker *walker)
 	if (!unwind_stack__read(&walker->stack, sp, &address) || address < SMALLEST_PAGE ||
 	    walker__select_mapping(walker, address - 1) != REASON_NONE ||
 	    sp - walker->start < walker->size ||
-	    user__read(walker->stack.remote, &top.before, sizeof(top.before), address - sizeof(top.before)))
+	    user__read(walker->stack.remote, &top.before, sizeof(top.before),
+		       address - sizeof(top.before)))
 		return UNWIND_FRAME_POINTER_SHORTCUT;
 	top.top_in_file = walker->base != FRAME_ANONYMOUS;
 	top.top_has_rule =
@@ -44,7 +45,8 @@ INLINE struct unwind_shortcut walker__guess_by_top(struct walker *walker)
 	if (unwind_frame__register(&walker->frame, &walker->stack, UNWIND_FP, &fp) ==
 		    UNWIND_STEPPED &&
 	    fp - sp <= UNWIND_MAX_GUESSED_FRAME)
-		user__read(walker->stack.remote, top.header, sizeof(top.header), fp - sizeof(top.header));
+		user__read(walker->stack.remote, top.header, sizeof(top.header),
+			   fp - sizeof(top.header));
 	return frameless__decide(&walker->code, &top) ? JIT_FRAMELESS_SHORTCUT
 						      : UNWIND_FRAME_POINTER_SHORTCUT;
 }

@@ -8,6 +8,15 @@
 static struct vma_search identify_search;
 struct identity identity;
 
+/* The first run comes before any other program is attached. */
+INLINE void identify__surroundings(struct task_struct *task)
+{
+	own_level = task->thread_pid->level;
+	own_namespace = task__pid_at_level(task, own_level).namespace;
+	if (settings.v1_controller)
+		cgroups__find_v1_controller(task);
+}
+
 /* Run by BPF_PROG_TEST_RUN, on one of the caller's addresses; 0 is the vDSO. Returns a reason. */
 SEC("raw_tp")
 int identify(const __u64 *address)
@@ -16,8 +25,8 @@ int identify(const __u64 *address)
 	struct file_key key = VDSO_KEY;
 	const struct file_entry *entry;
 
-	own_level = task->thread_pid->level;
-	own_namespace = task__pid_at_level(task, own_level).namespace;
+	if (!own_namespace)
+		identify__surroundings(task);
 	if (*address) {
 		enum reason reason;
 

@@ -60,8 +60,8 @@ struct sample_record {
 	__u8 wait_state;
 	__u8 kernel_frames;
 	__u16 user_frames;
-	__u32 pid, tid;   /* in the profiler's PID namespace */
-	__u32 cgroup;     /* a cgroup_record's token, or 0 */
+	__u32 pid, tid; /* in the profiler's PID namespace */
+	__u32 cgroup;   /* a cgroup_record's token, or 0 */
 	__u32 unused;
 	__u64 amount; /* offcpu: how many waits this one stands for; alloc: the bytes asked for */
 	__u64 start_time; /* of the process, in nanoseconds since boot */
@@ -88,19 +88,19 @@ struct resume_record {
 
 /* How an allocator's function takes its arguments. */
 enum allocator_call {
-	CALL_MALLOC,	     /* size */
-	CALL_CALLOC,	     /* count, size */
-	CALL_REALLOC,	     /* pointer, size */
+	CALL_MALLOC,         /* size */
+	CALL_CALLOC,         /* count, size */
+	CALL_REALLOC,        /* pointer, size */
 	CALL_REALLOCARRAY,   /* pointer, count, size */
-	CALL_MEMALIGN,	     /* alignment, size */
+	CALL_MEMALIGN,       /* alignment, size */
 	CALL_POSIX_MEMALIGN, /* where the result goes, alignment, size */
-	CALL_FREE,	     /* pointer */
-	CALL_RETURN,	     /* not a function: a return instruction of one */
+	CALL_FREE,           /* pointer */
+	CALL_RETURN,         /* not a function: a return instruction of one */
 };
 
 /* A probe's cookie. A function can end in a jump to another only if that has a lower rank. */
 #define PROBE_COOKIE(call, rank) ((rank) << 8 | (call))
-#define PROBE_CALL(cookie) ((cookie) & 0xff)
+#define PROBE_CALL(cookie) ((cookie)&0xff)
 #define PROBE_RANK(cookie) ((cookie) >> 8)
 
 /* A uprobe's program can be preempted by another on its CPU. */
@@ -224,12 +224,12 @@ struct pid_sets {
 struct program_settings {
 	__u64 names[MAX_TARGET_NAMES][COMM_SIZE / 8];
 	__u64 alloc_interval;
+	__u64 v1_controller; /* the first 8 bytes of its name, or 0 */
 	__u32 name_count;
 	__u32 command_pid; /* followed from its exec on */
 	__u32 max_depth;
 	__u32 page_shift;
-	__u32 wakeup_bytes;  /* how full the ring of samples gets before its reader is woken */
-	__s32 v1_controller; /* its number, or -1 */
+	__u32 wakeup_bytes; /* how full the ring of samples gets before its reader is woken */
 	bool by_pid, by_cgroup;
 	bool offcpu, alloc, inuse;
 	bool nested; /* we are not in the first PID namespace */

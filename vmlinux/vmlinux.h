@@ -140,7 +140,12 @@ struct kernfs_node {
 	__u64 id;
 };
 
+struct cgroup_subsys {
+	const char *legacy_name;
+};
+
 struct cgroup_subsys_state {
+	struct cgroup_subsys *ss;
 	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
 };

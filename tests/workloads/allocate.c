@@ -16,15 +16,15 @@ static size_t size = 4096;
 static long count = 2000;
 static void *volatile block, *volatile nothing;
 
-#define SITE(name, allocation) \
-	FRAME static void name(void) \
-	{ \
+#define SITE(name, allocation)                     \
+	FRAME static void name(void)               \
+	{                                          \
 		for (long i = 0; i < count; i++) { \
-			void *got = NULL; \
-			allocation; \
-			block = got; \
-			free(block); \
-		} \
+			void *got = NULL;          \
+			allocation;                \
+			block = got;               \
+			free(block);               \
+		}                                  \
 	}
 
 SITE(from_malloc, got = malloc(size))

@@ -15,19 +15,19 @@ struct alignas(256) aligned {
 static void *volatile sink;
 static const int count = 2000;
 
-#define SITE(name, allocation, release) \
-	extern "C" FRAME void name() \
-	{ \
+#define SITE(name, allocation, release)           \
+	extern "C" FRAME void name()              \
+	{                                         \
 		for (int i = 0; i < count; i++) { \
-			auto *got = allocation; \
-			sink = got; \
-			release; \
-		} \
+			auto *got = allocation;   \
+			sink = got;               \
+			release;                  \
+		}                                 \
 	}
 
 SITE(from_new, new plain, delete got)
 SITE(from_array, new char[4096], delete[] got)
-SITE(from_nothrow, new (std::nothrow) plain, delete got)
+SITE(from_nothrow, new(std::nothrow) plain, delete got)
 SITE(from_aligned, new aligned, delete got)
 SITE(leak, new char[4096], )
 

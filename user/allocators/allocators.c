@@ -19,7 +19,7 @@
 
 struct request {
 	pid_t pid;
-	pid_t parent;	  /* for a fork */
+	pid_t parent;     /* for a fork */
 	uint32_t file_id; /* for a mapping */
 };
 
@@ -89,7 +89,8 @@ int allocators__start(struct programs *programs, struct binaries *binaries,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	allocators->traps = metric__counter("alloc_traps", "Probes that the targets have run into.");
+	allocators->traps =
+		metric__counter("alloc_traps", "Probes that the targets have run into.");
 	allocators->blocks_refused = metric__counter(
 		"alloc_blocks_refused", "Sampled blocks that --inuse had no room to follow.");
 	err = thread__start(&allocators->thread, "allocators", run, allocators);
@@ -119,7 +120,8 @@ bool allocators__free(struct allocators *allocators)
 static void ask(struct allocators *allocators, struct request request)
 {
 	pthread_mutex_lock(&allocators->lock);
-	if (allocators->requests.count < MAX_REQUESTS && !vector__push(&allocators->requests, request))
+	if (allocators->requests.count < MAX_REQUESTS &&
+	    !vector__push(&allocators->requests, request))
 		allocators->busy = true;
 	pthread_cond_broadcast(&allocators->changed);
 	pthread_mutex_unlock(&allocators->lock);
@@ -146,7 +148,8 @@ int allocators__wait(struct allocators *allocators, uint64_t deadline)
 	pthread_mutex_lock(&allocators->lock);
 	while (allocators->busy && thread__wait(&allocators->changed, &allocators->lock, deadline))
 		;
-	refused = !allocators->busy && allocators->probed.refused && !allocators->probed.ever_attached;
+	refused = !allocators->busy && allocators->probed.refused &&
+		  !allocators->probed.ever_attached;
 	pthread_mutex_unlock(&allocators->lock);
 	allocators->counted_at = clock__monotonic();
 	return refused ? -EPERM : 0;
@@ -166,10 +169,11 @@ void allocators__update_counts(struct allocators *allocators)
 	rate = (double)recent * SECOND / (double)(now - allocators->counted_at + 1);
 	if (rate > NOTICEABLE_TRAPS_PER_SECOND && recent > NOTICEABLE_TRAPS_PER_SECOND / 10 &&
 	    !allocators->warned_of_cost) {
-		log_warn("the target runs into the allocator's probes %.0f times a second, and each "
-			 "costs it about a microsecond.\nIts timing is distorted; a larger "
-			 "--alloc-interval does not help, a shorter run does.",
-			 rate);
+		log_warn(
+			"the target runs into the allocator's probes %.0f times a second, and each "
+			"costs it about a microsecond.\nIts timing is distorted; a larger "
+			"--alloc-interval does not help, a shorter run does.",
+			rate);
 		allocators->warned_of_cost = true;
 	}
 	allocators->counted_at = now;

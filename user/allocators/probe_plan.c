@@ -17,9 +17,18 @@ struct entry_point {
 	bool throws;
 };
 
-#define C_FUNCTION(name, call, rank) { name, name, call, rank, false }
-#define NEW(symbol, name, rank) { symbol, name, CALL_MALLOC, rank, true }
-#define DELETE(symbol) { symbol, NULL, CALL_FREE, 0, false }
+#define C_FUNCTION(name, call, rank)          \
+	{                                     \
+		name, name, call, rank, false \
+	}
+#define NEW(symbol, name, rank)                       \
+	{                                             \
+		symbol, name, CALL_MALLOC, rank, true \
+	}
+#define DELETE(symbol)                            \
+	{                                         \
+		symbol, NULL, CALL_FREE, 0, false \
+	}
 
 /* Of two names for one address, the earlier is shown. */
 static const struct entry_point entry_points[] = {

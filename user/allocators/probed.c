@@ -76,8 +76,9 @@ static const struct probe_plan *find_plan(struct probed *probed, const struct sy
 		uint64_t start = FRAME(id, probe->offset);
 
 		if (probe->name)
-			entry_frames__add(probed->entries,
-					  (struct entry_frame){ start, start + probe->size, probe->name });
+			entry_frames__add(
+				probed->entries,
+				(struct entry_frame){ start, start + probe->size, probe->name });
 	}
 	return plan;
 }
@@ -94,7 +95,8 @@ static struct probed_process *claim(struct probed *probed, pid_t pid, uint32_t i
 
 	if (has_ended(pid))
 		return NULL;
-	if (!process && probed->processes.count >= MAX_PROCESSES && !probed__remove_one_ended(probed)) {
+	if (!process && probed->processes.count >= MAX_PROCESSES &&
+	    !probed__remove_one_ended(probed)) {
 		if (!probed->warned_of_limit)
 			log_warn("allocations are sampled in only %d processes at a time.\n"
 				 "Choose fewer targets to have them all.",

@@ -12,8 +12,8 @@ struct probed {
 	struct programs *programs;
 	struct binaries *binaries;
 	struct entry_frames *entries;
-	struct hashmap plans;	  /* by file id */
-	struct hashmap processes; /* by pid */
+	struct hashmap plans;               /* by file id */
+	struct hashmap processes;           /* by pid */
 	atomic_bool ever_attached, refused; /* other threads may read these two */
 	bool warned_of_limit;
 };

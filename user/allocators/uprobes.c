@@ -55,7 +55,8 @@ static int attach_one(struct uprobes *uprobes, const struct bpf_program *program
 
 	if (programs__use_multi_links())
 		return attach_together(uprobes, program, path,
-				       &(probe_list){ (struct probe *)probe, 1, 1 }, on_return, pid);
+				       &(probe_list){ (struct probe *)probe, 1, 1 }, on_return,
+				       pid);
 	if (vector__reserve(&uprobes->links, uprobes->links.count + 1))
 		return -ENOMEM;
 	link = bpf_program__attach_uprobe_opts(program, pid, path, probe->offset, &options);

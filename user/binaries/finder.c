@@ -168,7 +168,8 @@ static uint32_t find(struct finder *finder, const struct new_mapping *mapping, u
 	return search.found_id;
 }
 
-uint32_t finder__on_mapping(struct finder *finder, const struct new_mapping *mapping, bool *searched)
+uint32_t finder__on_mapping(struct finder *finder, const struct new_mapping *mapping,
+			    bool *searched)
 {
 	struct hint_key key = { mapping->device, mapping->inode, mapping->generation };
 	struct hint *hint;

@@ -17,7 +17,8 @@ int finder__new(struct binaries *binaries, struct processes *processes, struct f
 void finder__free(struct finder *finder);
 
 /* Has the table loaded ahead of need. Returns the file's id, or 0; sets *searched if it was new. */
-uint32_t finder__on_mapping(struct finder *finder, const struct new_mapping *mapping, bool *searched);
+uint32_t finder__on_mapping(struct finder *finder, const struct new_mapping *mapping,
+			    bool *searched);
 
 /* The same for a path in our own root. */
 uint32_t finder__on_path(struct finder *finder, const char *path);

@@ -55,7 +55,9 @@ static struct batch_total weigh(const struct allocations *allocations,
 
 static void mark_listed(struct allocations *allocations)
 {
-	enum { AT_ONCE = 512 };
+	enum {
+		AT_ONCE = 512
+	};
 	struct allocation_id ids[AT_ONCE];
 	struct block_key blocks[AT_ONCE];
 	uint64_t position;
@@ -64,8 +66,8 @@ static void mark_listed(struct allocations *allocations)
 	for (void *from = NULL; !err; from = &position) {
 		uint32_t count = AT_ONCE;
 
-		err = bpf_map_lookup_batch(allocations->blocks_fd, from, &position, blocks, ids, &count,
-					   NULL);
+		err = bpf_map_lookup_batch(allocations->blocks_fd, from, &position, blocks, ids,
+					   &count, NULL);
 		for (uint32_t i = 0; i < count && (!err || err == -ENOENT); i++) {
 			struct kept_sample *kept = hashmap__find(&allocations->kept, &ids[i]);
 

@@ -8,10 +8,11 @@ struct programs_config;
 
 struct allocations {
 	uint64_t interval;
-	int blocks_fd;	     /* -1 without --inuse */
+	int blocks_fd;       /* -1 without --inuse */
 	struct hashmap kept; /* by struct allocation_id */
-	uint64_t newest; /* the time of the last sample; a much older block without one was nested */
-	size_t sweep_at;     /* how many may be kept before the freed ones are looked for */
+	uint64_t
+		newest; /* the time of the last sample; a much older block without one was nested */
+	size_t sweep_at; /* how many may be kept before the freed ones are looked for */
 };
 
 struct allocations allocations__new(const struct programs *programs,

@@ -240,7 +240,8 @@ static void visit_record(const union side_record *record, const struct cpu_clock
 		visitor->on_mapping(&mapping, visitor->context);
 	} else if (record->header.type == PERF_RECORD_FORK &&
 		   record->fork.pid == record->fork.tid) {
-		visitor->on_fork((pid_t)record->fork.pid, (pid_t)record->fork.parent_pid, visitor->context);
+		visitor->on_fork((pid_t)record->fork.pid, (pid_t)record->fork.parent_pid,
+				 visitor->context);
 	}
 }
 

@@ -45,8 +45,8 @@ static struct entry_frame find(struct entry_frames *frames, uint64_t frame)
 
 	pthread_mutex_lock(&frames->lock);
 	if (frames->entries.count)
-		found = bsearch(&frame, frames->entries.items, frames->entries.count, sizeof(*found),
-				compare_frame);
+		found = bsearch(&frame, frames->entries.items, frames->entries.count,
+				sizeof(*found), compare_frame);
 	entry = found ? *found : (struct entry_frame){};
 	pthread_mutex_unlock(&frames->lock);
 	return entry;

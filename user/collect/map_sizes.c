@@ -91,9 +91,11 @@ int map_sizes__choose(struct profiler_bpf *skeleton, const struct programs_confi
 	*bytes += size_walkers(skeleton->maps.switch_walkers, offcpu ? (uint32_t)cpus : 1, config);
 	*bytes += size_walkers(skeleton->maps.sleeper_walker, 1, config);
 	*bytes += size_hash(skeleton->maps.waits, offcpu ? most_waits(config) : 1);
-	*bytes += size_walkers(skeleton->maps.alloc_walkers, alloc ? (uint32_t)cpus * ALLOC_WALKERS_PER_CPU : 1, config);
+	*bytes += size_walkers(skeleton->maps.alloc_walkers,
+			       alloc ? (uint32_t)cpus * ALLOC_WALKERS_PER_CPU : 1, config);
 	*bytes += size_hash(skeleton->maps.last_calls, alloc ? 4096 + 128 * (uint64_t)cpus : 1);
 	*bytes += size_hash(skeleton->maps.open_calls, inuse ? 4096 + 128 * (uint64_t)cpus : 1);
-	*bytes += size_hash(skeleton->maps.blocks, inuse ? clamp(config->memory_limit / (4 * KIB), 4096, 262144) : 1);
+	*bytes += size_hash(skeleton->maps.blocks,
+			    inuse ? clamp(config->memory_limit / (4 * KIB), 4096, 262144) : 1);
 	return 0;
 }

@@ -46,24 +46,6 @@ static bool in_first_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE;
 }
 
-/* /proc/cgroups lists the controllers in the order of their numbers. */
-static int find_v1_controller(const char *name)
-{
-	FILE *list = name ? fopen("/proc/cgroups", "re") : NULL;
-	char line[128];
-	int found = -1;
-
-	if (!list)
-		return -1;
-	for (int number = -1; found < 0 && fgets(line, sizeof(line), list); number++) {
-		line[strcspn(line, "\t")] = '\0';
-		if (strcmp(line, name) == 0)
-			found = number;
-	}
-	fclose(list);
-	return found;
-}
-
 static void fill_settings(struct program_settings *settings, const struct programs_config *config,
 			  uint32_t ring_size)
 {
@@ -73,7 +55,6 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.max_depth = config->max_depth,
 		.page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE)),
 		.wakeup_bytes = ring_size / 8,
-		.v1_controller = find_v1_controller(config->v1_controller),
 		.offcpu = config->events & 1U << EVENT_OFFCPU,
 		.alloc = config->events & 1U << EVENT_ALLOC,
 		.inuse = config->events & 1U << EVENT_INUSE,
@@ -82,6 +63,9 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.by_cgroup = config->by_cgroup,
 		.nested = !in_first_pid_namespace(),
 	};
+	if (config->v1_controller)
+		memcpy(&settings->v1_controller, config->v1_controller,
+		       strnlen(config->v1_controller, sizeof(settings->v1_controller)));
 	for (uint32_t i = 0; i < settings->name_count; i++)
 		memcpy(settings->names[i], config->names[i],
 		       strnlen(config->names[i], COMM_SIZE - 1));

@@ -126,7 +126,8 @@ static void on_command_file(const char *path, void *context)
 {
 	struct discover *discover = context;
 
-	allocators__on_mapping(discover->config.allocators, command__pid(discover->config.command), finder__on_path(discover->finder, path));
+	allocators__on_mapping(discover->config.allocators, command__pid(discover->config.command),
+			       finder__on_path(discover->finder, path));
 }
 
 /* A pass announces as many cgroups as the ring holds, and the next one has their verdicts. */

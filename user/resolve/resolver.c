@@ -113,8 +113,8 @@ static int push_user_frames(struct resolution *resolution, const struct batch_ke
 			generated[profile__location(resolution->profile, (uint32_t)location)
 					  ->named] += samples;
 	}
-		jit__count_frames(resolution->resolver->jit, (pid_t)task->pid, task->start_time,
-				  generated[true], generated[false]);
+	jit__count_frames(resolution->resolver->jit, (pid_t)task->pid, task->start_time,
+			  generated[true], generated[false]);
 	return err;
 }
 

@@ -84,7 +84,8 @@ static int open_resolver(struct pipeline *pipeline)
 
 	resolver->entries = collector__entry_frames(pipeline->collector);
 	if (!err && (config->events & 1U << EVENT_ALLOC))
-		err = allocators__start(binaries.programs, resolver->binaries, resolver->entries, &pipeline->allocators);
+		err = allocators__start(binaries.programs, resolver->binaries, resolver->entries,
+					&pipeline->allocators);
 	if (!err)
 		err = symbolizer__new(&symbols, &resolver->symbolizer);
 	return err ? err : jit__new(&jit, &resolver->jit);
