@@ -122,7 +122,7 @@ int allocations__add(struct allocations *allocations, const struct sample_record
 {
 	int err = allocations->blocks_fd < 0 ? 0 : keep(allocations, record);
 
-	return err ? err : batch__add(batch, record, weigh(allocations, record));
+	return err ? err : batch__count(batch, record, weigh(allocations, record));
 }
 
 void allocations__count_blocks(struct allocations *allocations, struct batch *batch)
@@ -135,7 +135,7 @@ void allocations__count_blocks(struct allocations *allocations, struct batch *ba
 
 		if (!kept->address)
 			continue;
-		batch__add(batch, kept->record, weigh(allocations, kept->record));
+		batch__count(batch, kept->record, weigh(allocations, kept->record));
 		if (kill((pid_t)block.pid, 0) && errno == ESRCH) {
 			bpf_map_delete_elem(allocations->blocks_fd, &block);
 			forget(allocations, kept);

@@ -23,7 +23,7 @@ static int add_task(struct batch *batch, const struct sample_record *record)
 	return pool__add(&batch->tasks, &task, sizeof(task));
 }
 
-int batch__add(struct batch *batch, const struct sample_record *record, struct batch_total amount)
+int batch__count(struct batch *batch, const struct sample_record *record, struct batch_total amount)
 {
 	int stack = pool__add(&batch->stacks, record + 1, sample_record__frame_bytes(record));
 	int task = add_task(batch, record);

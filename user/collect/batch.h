@@ -39,7 +39,8 @@ struct batch {
 void batch__free(struct batch *batch);
 
 /* The record is followed by its frames. Returns 0 or -ENOMEM. */
-int batch__add(struct batch *batch, const struct sample_record *record, struct batch_total amount);
+int batch__count(struct batch *batch, const struct sample_record *record,
+		 struct batch_total amount);
 
 size_t batch__bytes(const struct batch *batch);
 

@@ -44,8 +44,8 @@ static int add_by_event(struct drain *drain, const struct sample_record *record)
 	case EVENT_ALLOC:
 		return allocations__add(&drain->allocations, record, &drain->batch);
 	default:
-		return batch__add(&drain->batch, record,
-				  (struct batch_total){ 1, 1, drain->period });
+		return batch__count(&drain->batch, record,
+				    (struct batch_total){ 1, 1, drain->period });
 	}
 }
 

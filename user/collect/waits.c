@@ -48,7 +48,7 @@ static void count_part(struct open_wait *wait, uint64_t until, struct batch *bat
 		.value = (until - record->time) * record->amount,
 	};
 
-	if (until <= record->time || batch__add(batch, record, amount))
+	if (until <= record->time || batch__count(batch, record, amount))
 		return;
 	wait->counted = true;
 	record->time = until;
