@@ -9,12 +9,12 @@ import uuid
 import pytest
 
 from support import EBPFPROF, Process, Profiler, build, parse_folded
-from support.containers import NATIVE, V2, Node, new_id
+from support.containers import LEAST_CAPABILITIES, NATIVE, V2, Node, new_id
 from support.pprof import pprof
 
 WORK = ("main", "outer", "inner")
 AS_ROOT = {"user": {"uid": 0, "gid": 0}}
-BPF_AND_PERFMON = ["CAP_BPF", "CAP_PERFMON"]
+LEAST = [f"CAP_{name.upper()}" for name in LEAST_CAPABILITIES]
 
 
 @pytest.fixture
@@ -159,6 +159,15 @@ def test_a_container_is_chosen_by_the_start_of_its_id_and_named_after_it_is_gone
     assert process == "chosen"
 
 
+def test_a_target_that_matched_nothing_is_named_at_the_end(node):
+    present = new_id()
+    worker = start_container(node, "worker", f"docker/{present}")
+    profiler = agent(node, "--container", present, "--container", "wbe", "--pod", "shop/wbe-0")
+    work(worker)
+    warnings = [line for line in profiler.stop().stderr.splitlines() if "was seen" in line]
+    assert [line.split()[-1] for line in warnings] == ["wbe.", "shop/wbe-0."]
+
+
 def test_each_container_is_unwound_with_its_own_file_at_a_shared_path(node):
     programs = [build("host/worker.c", "-O0", "-Dinner=other_inner"), build("host/worker.c")]
     ids = [new_id(), new_id()]
@@ -211,7 +220,7 @@ def test_targets_of_different_kinds_are_a_union(node):
     assert workers_in(profiler.stop().stacks) == {(name[:15],) for name in names[:3]}
 
 
-def start_sidecar(node, pod, join, *, capabilities=BPF_AND_PERFMON, on_file=False):
+def start_sidecar(node, pod, join, *, capabilities=LEAST, on_file=False):
     image = node.image({"/ebpfprof": EBPFPROF})
     sets = ["bounding"] if on_file else ["bounding", "permitted", "inheritable", "ambient"]
     if on_file:
@@ -270,7 +279,7 @@ def test_an_agent_in_a_container_finds_the_nodes_logs_through_process_1(node):
     logs = {f"/var/log/containers/web-0_shop_app-{pod.ids['app']}.log": ""}
     init = start_container(node, "init", "init.scope", logs, process=AS_ROOT)
     worker = start_container(node, "worker", cgroup, join=init, process=AS_ROOT)
-    capabilities = [*BPF_AND_PERFMON, "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH"]
+    capabilities = [*LEAST, "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH"]
     agent = start_sidecar(
         node, Pod(node, "tools", "agent-0"), init, capabilities=capabilities, on_file=True
     )

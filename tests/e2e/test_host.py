@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import CHECKOUT, EBPFPROF, Process, Profiler, build, ebpfprof, parse_folded, profile
+from support.containers import LEAST_CAPABILITIES
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WORK = ("main", "outer", "inner")
@@ -28,8 +29,16 @@ def assert_unfit(run, *words):
         assert word in run.stderr
 
 
+def profile_worker(prefix, public):
+    profiler = Profiler("--", "./worker", 200, prefix=prefix, **public)
+    profiler.send()
+    profiler.popen.stdin.close()
+    return profiler.finish().stacks
+
+
 def assert_whole(stacks):
-    stacks = stacks.containing("inner")
+    """How long a new program's table is pending depends on the machine's load."""
+    stacks = stacks.containing("inner").where(lambda stack: stack.truncated != "table-pending")
     assert stacks.total > 20
     assert stacks.share(lambda stack: not stack.truncated and stack.below("main") == WORK) > 0.95
 
@@ -77,9 +86,7 @@ def test_an_unfit_host_does_not_run_the_command(public):
 
 @pytest.mark.parametrize("limit", ["--memlock=0", "--nofile=64"])
 def test_tight_limits_are_enough(limit, public):
-    assert_whole(
-        profile("--", "sh", "-c", "echo | ./worker 200", prefix=["prlimit", limit], **public).stacks
-    )
+    assert_whole(profile_worker(["prlimit", limit], public))
 
 
 def test_too_few_descriptors_are_blamed(tmp_path):
@@ -88,19 +95,25 @@ def test_too_few_descriptors_are_blamed(tmp_path):
     assert "ulimit -n" in run.stderr
 
 
-@pytest.mark.parametrize("source", ["ambient", "cap_bpf,cap_perfmon+ep", "cap_bpf,cap_perfmon+p"])
-def test_bpf_and_perfmon_are_enough_and_do_not_pass_to_the_command(source, public):
-    prefix = with_ambient("+bpf,+perfmon") if source == "ambient" else AS_NOBODY
-    if source != "ambient":
-        subprocess.run(["setcap", source, public["program"]], check=True)
-    script = "grep -E 'Cap(Inh|Prm|Amb)' /proc/self/status; echo | ./worker 200"
-    run = profile("--", "sh", "-c", script, prefix=["prlimit", "--memlock=0", *prefix], **public)
-    assert_whole(run.stacks)
+@pytest.mark.parametrize("file_sets", [None, "+ep", "+p"])
+def test_bpf_and_perfmon_are_enough_and_do_not_pass_to_the_command(file_sets, public):
+    prefix = AS_NOBODY if file_sets else with_ambient("+" + ",+".join(LEAST_CAPABILITIES))
+    if file_sets:
+        names = "cap_" + ",cap_".join(LEAST_CAPABILITIES)
+        subprocess.run(["setcap", names + file_sets, public["program"]], check=True)
+    assert_whole(profile_worker(["prlimit", "--memlock=0", *prefix], public))
+    run = profile(
+        "--", "grep", "-E", "Cap(Inh|Prm|Amb)", "/proc/self/status", prefix=prefix, **public
+    )
     assert run.stdout.count(f"\t{0:016}\n") == 3
 
 
 def test_pids_are_those_of_our_namespace_even_with_an_outer_proc(public):
-    script = "echo | unshare --pid --fork ./worker 200 & wait; echo next $(sh -c 'echo $$')"
+    script = """
+        ./worker; sleep 0.3
+        echo | unshare --pid --fork ./worker 200
+        sh -c 'echo next $$'
+    """
     for mount in ([], ["--mount-proc"]):
         prefix = ["unshare", "--pid", "--fork", *mount]
         run = profile("--split-by", "pid", "--", "sh", "-c", script, prefix=prefix, **public)
@@ -128,8 +141,8 @@ def guest_results(tmp_path_factory):
         mkdir -p {folder} && cd {folder}
         echo 2 >/proc/sys/kernel/kptr_restrict
         echo 400 >/proc/sys/kernel/perf_event_max_sample_rate
-        {EBPFPROF} -o hidden.folded -- sh -c 'echo | {worker} 500
-            dd if=/dev/zero of=/dev/null bs=1M count=200' 2>hidden.stderr
+        {EBPFPROF} -o hidden.folded -- sh -c '{worker}
+            dd if=/dev/zero of=/dev/null bs=1M count=200; echo | {worker} 1000' 2>hidden.stderr
         mount -t securityfs none /sys/kernel/security
         echo confidentiality >/sys/kernel/security/lockdown
         {EBPFPROF} -d 1 2>lockdown.stderr

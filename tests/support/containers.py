@@ -16,6 +16,9 @@ V2 = CGROUPS if IS_PURE_V2 else CGROUPS / "unified"
 # Where a runtime puts its containers on this host.
 NATIVE = CGROUPS if IS_PURE_V2 else CGROUPS / "pids"
 NOBODY = 65534
+# Debian's and Ubuntu's kernels want more at their default level. Guests test that refusal.
+_PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+LEAST_CAPABILITIES = ["bpf", "perfmon", *(["sys_admin"] if _PARANOID > 2 else [])]
 # Moves the shell into the cgroup $0, and then runs its arguments.
 ENTER = 'echo $$ >"$0/cgroup.procs" && exec "$@"'
 

@@ -127,6 +127,11 @@ enum cgroup_verdict processes__cgroup_verdict(struct processes *processes, uint6
 	return cgroup_table__verdict(processes->cgroups, token, clock__monotonic());
 }
 
+void processes__warn_of_unseen_targets(const struct processes *processes)
+{
+	targets__warn_of_unseen(processes->targets);
+}
+
 int processes__workload(struct processes *processes, uint64_t token, struct workload *out)
 {
 	return cgroup_table__workload(processes->cgroups, token, clock__monotonic(), out);

@@ -113,6 +113,9 @@ enum cgroup_verdict processes__add_cgroup(struct processes *processes,
 /* Asks again. An undecided cgroup is ignored after half a minute, and an unknown one at once. */
 enum cgroup_verdict processes__cgroup_verdict(struct processes *processes, uint64_t token);
 
+/* For the end of a run: names each container and pod target that nothing has matched. */
+void processes__warn_of_unseen_targets(const struct processes *processes);
+
 /* -ENOENT, and all of *out empty, for a token that was never added or has been forgotten. */
 int processes__workload(struct processes *processes, uint64_t token, struct workload *out);
 

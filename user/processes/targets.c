@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -29,6 +30,7 @@ typedef VECTOR(char *) string_list;
 
 struct targets {
 	string_list v2_directories, v1_directories, containers, pods;
+	atomic_bool *seen; /* for each container, and then each pod */
 	const char *v1_controller;
 };
 
@@ -167,6 +169,10 @@ int targets__new(const struct processes_config *config, struct targets **out)
 		err = add_copy(&targets->containers, without_scheme(config->containers[i]));
 	for (size_t i = 0; !err && i < config->pod_count; i++)
 		err = add_copy(&targets->pods, config->pods[i]);
+	targets->seen =
+		calloc(config->container_count + config->pod_count + 1, sizeof(atomic_bool));
+	if (!err && !targets->seen)
+		err = -ENOMEM;
 	if (err) {
 		targets__free(targets);
 		return err;
@@ -192,6 +198,7 @@ void targets__free(struct targets *targets)
 	free_list(&targets->v1_directories);
 	free_list(&targets->containers);
 	free_list(&targets->pods);
+	free(targets->seen);
 	free(targets);
 }
 
@@ -244,19 +251,37 @@ enum cgroup_verdict targets__judge(const struct targets *targets,
 {
 	const struct workload *workload = &membership->workload;
 	char pod[sizeof(workload->namespace) + sizeof(workload->pod)];
-	bool undecided = targets->pods.count && membership__lacks_pod(membership);
+	bool undecided = targets->pods.count && membership__lacks_pod(membership), matches = false;
 
 	snprintf(pod, sizeof(pod), "%s/%s", workload->namespace, workload->pod);
-	for (size_t i = 0; i < targets->pods.count; i++) {
-		if (!strcmp(targets->pods.items[i], pod))
-			return CGROUP_TARGETED;
-	}
 	for (size_t i = 0; i < targets->containers.count; i++) {
 		const char *target = targets->containers.items[i];
 
 		if (names_container(target, workload))
-			return CGROUP_TARGETED;
+			targets->seen[i] = matches = true;
 		undecided |= membership__lacks_container(membership) && !is_surely_an_id(target);
 	}
-	return undecided ? CGROUP_UNDECIDED : CGROUP_IGNORED;
+	for (size_t i = 0; i < targets->pods.count; i++) {
+		if (!strcmp(targets->pods.items[i], pod))
+			targets->seen[targets->containers.count + i] = matches = true;
+	}
+	return matches ? CGROUP_TARGETED : undecided ? CGROUP_UNDECIDED : CGROUP_IGNORED;
+}
+
+void targets__warn_of_unseen(const struct targets *targets)
+{
+	for (size_t i = 0; i < targets->containers.count; i++) {
+		if (!targets->seen[i])
+			log_warn("no process was seen in container %s.\n"
+				 "Check that it runs in our PID namespace or below; if this is its "
+				 "name, try its id.",
+				 targets->containers.items[i]);
+	}
+	for (size_t i = 0; i < targets->pods.count; i++) {
+		if (!targets->seen[targets->containers.count + i])
+			log_warn("no process was seen in pod %s.\n"
+				 "Check its full name and its node, and that /var/log/pods can be "
+				 "read.",
+				 targets->pods.items[i]);
+	}
 }

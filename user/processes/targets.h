@@ -1,4 +1,4 @@
-/* --cgroup, --container and --pod. Nothing here changes after targets__new(). */
+/* --cgroup, --container and --pod. Any thread may use them. */
 #pragma once
 
 #include "user/processes/membership.h"
@@ -17,3 +17,5 @@ bool targets__contain(const struct targets *targets, const struct cgroup_record 
 /* The verdict by container and pod. */
 enum cgroup_verdict targets__judge(const struct targets *targets,
 				   const struct membership *membership);
+
+void targets__warn_of_unseen(const struct targets *targets);
