@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/mapped_file.h"
+#include "base/vector.h"
 #include "unwind_tables/arch.h"
 #include "unwind_tables/rule_text.h"
 #include "unwind_tables/table.h"
