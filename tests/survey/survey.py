@@ -81,8 +81,8 @@ def rustc(folder):
 
 
 def go_build(folder):
-    package = WORKLOADS / "go"
-    return f"cd {package} && GOCACHE=$(mktemp -dp {folder}) {go_command()} build -o {folder}/go ./stacks"
+    command = f"{go_command()} build -C {WORKLOADS}/go -o {folder}/program ./stacks"
+    return f"GOCACHE={folder}/cache {command}"
 
 
 def static_musl(folder):
