@@ -19,6 +19,7 @@ enum {
 				      .saved = { UNWIND_LOCATION(UNWIND_IS, LR, 0) } })
 #define CLONING LEAF(0, UNWIND_ROOT_IN_CHILD)
 #define ROOT (&(const struct unwind_rule){ .kind = UNWIND_ROOT })
+#define UNSUPPORTED (&(const struct unwind_rule){ .kind = UNWIND_UNSUPPORTED })
 #define SIGNAL (&(const struct unwind_rule){ .kind = UNWIND_SIGNAL })
 
 #define AT_CFA(offset) UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, offset)
@@ -34,6 +35,9 @@ enum {
 				      .cfa_offset = (offset),                \
 				      .saved = { __VA_ARGS__ } })
 #define IN(number) UNWIND_LOCATION(UNWIND_IS, number, 0)
+#define RETURNS_TO(location)          \
+	(&(const struct unwind_rule){ \
+		.kind = UNWIND_GENERAL, .cfa_register = SP, .saved = { location } })
 #define UCONTEXT_IN_X0 RESUMING(0, 0, AT_CFA(440), AT_CFA(432), AT_CFA(416), X19_TO_X28(336))
 #define FCONTEXT_ON_STACK RESUMING(SP, 176, AT_CFA(-16), UNWIND_SAME, AT_CFA(-32), X19_TO_X28(-112))
 
@@ -51,6 +55,8 @@ enum {
 #define SVC EXACTLY(0xd4000001)
 #define MOV_X8(number) EXACTLY(0xd2800008 | (number) << 5)
 #define BRANCH_IF LIKE(0x54000000, 0x00ffffef)
+#define NOP_OR_BTI LIKE(NOP, NOP ^ BTI_C)
+#define CALL LIKE(0x94000000, 0x03ffffff)
 #define BRANCH LIKE(0x14000000, 0x03ffffff)
 /* adrp x16, slot; ldr x17, [x16, slot]; add x16, x16, slot */
 #define LOAD_GOT_SLOT \
@@ -76,6 +82,10 @@ static const struct known_code known_code[] = {
 			EXACTLY(0xd61f0200)),
 	  .steps = { { 12, LEAF(0, 0) } } },
 
+	/* The stub through which main is called lies in _start's FDE, after its two calls. */
+	{ KNOWN_PATTERN(EXACTLY(0xd2800004), CALL, CALL, NOP_OR_BTI, BRANCH), .start = 12,
+	  .steps = { { 20, LEAF(0, 0) } } },
+
 	/* A signal handler returns to rt_sigreturn. */
 	{ KNOWN_PATTERN(MOV_X8(139), SVC), .start = -1, .steps = { { 8, SIGNAL } } },
 
@@ -96,6 +106,14 @@ static const struct known_code known_code[] = {
 			EXACTLY(0x9100005f), ANY4, ANY4, ANY4, ANY4, EXACTLY(0xf940dc10), ANY4,
 			EXACTLY(0xd61f0200)),
 	  .steps = { { 120, UCONTEXT_IN_X0 }, { 124, RESUMING(SP, 0, IN(16)) } } },
+	/* Its swapcontext hides x30 in the context, as x1, and calls setcontext without a frame. */
+	{ KNOWN_PATTERN(EXACTLY(0xa90bf81f), EXACTLY(0x1000059e), EXACTLY(0xa914cc12), ANY4, ANY4,
+			ANY4, ANY4, ANY4, ANY4, ANY4, ANY, EXACTLY(0x9100a002)),
+	  .start = 8,
+	  .steps = { { 132, RETURNS_TO(UNWIND_LOCATION(UNWIND_AT, 0, 192)) },
+		     { 164, RETURNS_TO(UNWIND_LOCATION(UNWIND_AT, 2, 152)) },
+		     { 180, UNSUPPORTED },
+		     { 188, RETURNS_TO(IN(1)) } } },
 
 	/* Boost.Context saves one context, sets sp from x0, loads the other, and returns to x4. */
 	{ KNOWN_PATTERN(EXACTLY(0xd102c3ff), EXACTLY(0x6d0027e8), ANY4, ANY4, ANY, ANY,
@@ -106,16 +124,14 @@ static const struct known_code known_code[] = {
 		     { 108, FCONTEXT_ON_STACK },
 		     { 112, RESUMING(SP, 0, IN(4)) } } },
 	/* Its fibers' root: str x1, [x0, #0x98]; ret; finish: mov x0, #0; bl _exit */
-	{ KNOWN_PATTERN(EXACTLY(0xf9004c01), EXACTLY(RET), EXACTLY(0xd2800000),
-			LIKE(0x94000000, 0x03ffffff)),
-	  .start = 7, .steps = { { 16, ROOT } } },
+	{ KNOWN_PATTERN(EXACTLY(0xf9004c01), EXACTLY(RET), EXACTLY(0xd2800000), CALL),
+	  .steps = { { 7, LEAF(0, 0) }, { 16, ROOT } } },
 };
 
 _Static_assert(ARRAY_SIZE(known_code) <= KNOWN_CODE_MAX_PATTERNS, "each has a bit in a word");
 
 #define CLEAR_FP EXACTLY(0xd280001d)
 #define SP_TO_X0 EXACTLY(0x910003e0)
-#define NOP_OR_BTI LIKE(NOP, NOP ^ BTI_C)
 
 static const struct known_code entries[] = {
 	{ KNOWN_PATTERN(CLEAR_FP) },

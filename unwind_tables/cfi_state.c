@@ -67,6 +67,12 @@ static bool cfa_fits(const struct cfi_cfa *cfa, const struct unwind_arch *arch)
 	       cfa->index < arch->register_count && cfa->offset == (int32_t)cfa->offset;
 }
 
+/* glibc's longjmp on arm64 gives its buffer as the CFA, and takes the mangled pc for plain. */
+static bool is_jump_buffer(const struct cfi_cfa *cfa, const struct unwind_arch *arch, uint32_t sp)
+{
+	return arch->machine == EM_AARCH64 && !cfa->base && !cfa->offset && sp == UNWIND_SAME;
+}
+
 void cfi_state__to_rule(const struct cfi_state *state, const struct cfi_cie *cie,
 			const struct unwind_arch *arch, struct unwind_rule *rule)
 {
@@ -78,7 +84,8 @@ void cfi_state__to_rule(const struct cfi_state *state, const struct cfi_cie *cie
 		*rule = (struct unwind_rule){ .kind = UNWIND_ROOT };
 		return;
 	}
-	if (ra == CFI_INEXPRESSIBLE || sp == CFI_INEXPRESSIBLE || !cfa_fits(cfa, arch)) {
+	if (ra == CFI_INEXPRESSIBLE || sp == CFI_INEXPRESSIBLE || !cfa_fits(cfa, arch) ||
+	    is_jump_buffer(cfa, arch, sp)) {
 		*rule = (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
 		return;
 	}

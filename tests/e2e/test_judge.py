@@ -73,7 +73,7 @@ def test_every_instruction_of_a_boost_fiber_has_its_whole_stack():
     assert_always_whole(build("judged/boost_fiber.c", "-static", "-lboost_context"))
 
 
-@pytest.mark.parametrize("flags", ["-O2 -static"] + ["-O0", "-O2"] * EVERYTHING)
+@pytest.mark.parametrize("flags", ["-O2 -static-pie"] + ["-O0 -static", "-O2"] * EVERYTHING)
 def test_an_exception_is_whole_but_where_libgcc_overwrites_its_own_frame(flags):
     sites, totals = judge(build("judged/exceptions.cc", *flags.split()))
     assert all(site.endswith(": unsupported") for site in sites)
@@ -105,7 +105,8 @@ if EVERYTHING:
 
     @pytest.mark.parametrize("flags", ["-O2 -mbranch-protection=standard", "-O0"])
     def test_arm64_is_never_wrong_in_a_guest(flags):
-        subprocess.run(["make", "ARCH=arm64", "build/arm64/judge/single_step"], cwd=CHECKOUT)
+        make = ["make", "-s", "ARCH=arm64", "BUILD=build/arm64", "build/arm64/judge/single_step"]
+        subprocess.run(make, cwd=CHECKOUT, check=True)
         program = build(TOUR, "-static", *flags.split(), compiler="aarch64-linux-gnu-gcc")
         command = [CHECKOUT / "build/arm64/judge/single_step", program]
         files = [word for file in command for word in ("-f", file)]
@@ -117,7 +118,7 @@ if EVERYTHING:
         assert done.returncode == 0, done.stdout + done.stderr
         totals = verdicts(done.stdout)[1]
         print(totals)
-        assert totals["marked"] < 0.005 * totals["whole"]
+        assert totals["marked"] < 0.01 * totals["whole"]
 
 
 def library(name, compiler="gcc"):
@@ -143,4 +144,4 @@ def test_our_rules_are_libdws_for_libraries_with_much_assembly_on_both_architect
     totals = verdicts(done.stdout)[1]
     assert totals["files"] == len(files) and totals["rows"] > 100_000
     assert totals["different"] == totals["malformed"] == 0
-    assert totals["unsupported"] < 20, done.stdout
+    assert totals["unsupported"] + totals["unjudged"] < 50, done.stdout

@@ -20,6 +20,9 @@
 
 struct totals {
 	uint64_t files, rows, different, unsupported, lost_register, replaced, malformed;
+	/* Rows that libdw refuses and libgcc takes, such as a new CFA register after an expression.
+	 */
+	uint64_t unjudged;
 };
 
 struct file {
@@ -103,6 +106,11 @@ static void compare_row(struct file *file, Dwarf_Frame *frame, uint64_t start, u
 	if (rule && rule->kind == UNWIND_UNSUPPORTED) {
 		file->totals->unsupported++;
 		report(file, "unsupported", start);
+	} else if (rule && rule->kind == UNWIND_GENERAL &&
+		   evaluate__libdw_cfa(frame, 0).kind != OUTCOME_VALUE) {
+		file->totals->unjudged++;
+		report(file, "unjudged", start);
+		return;
 	}
 	for (uint64_t at = start; at < end;) {
 		struct unwind_range range;
@@ -214,8 +222,9 @@ int main(void)
 	free(path);
 	printf("{\"files\": %" PRIu64 ", \"rows\": %" PRIu64 ", \"different\": %" PRIu64
 	       ", \"unsupported\": %" PRIu64 ", \"lost_register\": %" PRIu64
-	       ", \"replaced\": %" PRIu64 ", \"malformed\": %" PRIu64 "}\n",
+	       ", \"replaced\": %" PRIu64 ", \"malformed\": %" PRIu64 ", \"unjudged\": %" PRIu64
+	       "}\n",
 	       totals.files, totals.rows, totals.different, totals.unsupported,
-	       totals.lost_register, totals.replaced, totals.malformed);
+	       totals.lost_register, totals.replaced, totals.malformed, totals.unjudged);
 	return totals.different != 0;
 }

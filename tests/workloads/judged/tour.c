@@ -181,6 +181,10 @@ static void in_fiber(void)
 	with_cold_part(7);
 	swapcontext(&fiber, &scheduler);
 	leaf(8);
+#ifdef __aarch64__
+	/* There the root goes on by a plain branch, which a shadow stack does not see. */
+	setcontext(&scheduler);
+#endif
 }
 
 static void run_fiber(void)
