@@ -1,0 +1,169 @@
+"""Allocations by call site, on workloads whose true figures are known."""
+
+import signal
+
+import pytest
+from support.expect import assert_complete
+from support.pprof import pprof
+from support.processes import Process
+from support.profiler import Profiler, ebpfprof, profile
+from support.workloads import build
+
+SIZE, COUNT = 4096, 4000
+
+ALLOCATORS = {
+    "glibc": {},
+    "glibc-static": {"flags": ["-static"]},
+    "musl": {"compiler": "musl-gcc"},
+    "musl-static": {"compiler": "musl-gcc", "flags": ["-static"]},
+    "jemalloc": {"flags": ["-ljemalloc"]},
+    "jemalloc-static": {"flags": ["-l:libjemalloc_pic.a", "-lm"]},
+    "tcmalloc": {"flags": ["-l:libtcmalloc_minimal.so.4"]},
+    "mimalloc": {"flags": ["-lmimalloc"]},
+}
+
+# Some libraries have one function for both of the last two.
+ENTRY_POINTS = {
+    "from_malloc": {"malloc"},
+    "from_calloc": {"calloc"},
+    "from_realloc": {"realloc"},
+    "from_posix_memalign": {"posix_memalign"},
+    "from_growing": {"malloc", "realloc"},
+    "from_aligned_alloc": {"aligned_alloc"},
+    "from_memalign": {"memalign", "aligned_alloc"},
+}
+
+
+def linked_with(allocator, source="allocate.c"):
+    how = ALLOCATORS[allocator]
+    return build(source, "-Wl,--no-as-needed", *how.get("flags", []), compiler=how.get("compiler"))
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_each_entry_point_counts_once_under_its_true_caller(allocator):
+    run = profile(
+        "-e", "alloc", "--alloc-interval", "8K", "--", linked_with(allocator), "calls", SIZE, COUNT
+    )
+
+    for site, names in ENTRY_POINTS.items():
+        stacks = run.stacks.containing(site)
+        assert stacks.total == pytest.approx(SIZE * COUNT, rel=0.1), site
+        assert {stack.user[-2] for stack in stacks} == {site}
+        assert {stack.user[-1] for stack in stacks} <= names
+    assert_complete(run.stacks, share=1)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "musl", "tcmalloc"])
+def test_a_leak_tops_what_is_in_use_and_freed_blocks_are_not_there(allocator):
+    run = profile(
+        "-e", "alloc", "--inuse", "--alloc-interval", "32K", "--", linked_with(allocator), "leak"
+    )
+
+    inuse = run.events["inuse"]
+    assert inuse.containing("leak").total == 300 << 16
+    assert inuse.containing("leak_aligned").total == 300 << 15
+    assert not inuse.where(lambda stack: stack.user[-2].startswith("from_"))
+    assert run.events["alloc"].containing("from_realloc").total == 1500 << 16
+    assert_complete(run.events["alloc"], share=1)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc", "mimalloc"])
+def test_operator_new_counts_once_is_followed_and_may_throw(allocator):
+    program = linked_with(allocator, "allocate_objects.cc")
+    run = profile("-e", "alloc", "--inuse", "--alloc-interval", "4K", "--", program)
+
+    for site in ("from_new", "from_array", "from_nothrow", "from_aligned", "leak"):
+        stacks = run.events["alloc"].containing(site)
+        assert stacks.total == 2000 * 4096, site
+        assert all(stack.user[-1].startswith("operator new") for stack in stacks)
+    inuse = run.events["inuse"]
+    assert inuse.containing("leak").total == 2000 * 4096
+    assert not inuse.where(lambda stack: stack.user[-2].startswith("from_"))
+    assert run.stdout == "caught\n"
+
+
+def test_objects_are_estimated_too(tmp_path):
+    profile(
+        "-e",
+        "alloc",
+        "--alloc-interval",
+        "10K",
+        "-o",
+        tmp_path / "out.pb.gz",
+        "--",
+        build("allocate.c"),
+        "calls",
+        SIZE,
+        COUNT,
+    )
+
+    top = pprof("-top", "-cum", "-sample_index=alloc_objects", tmp_path / "out.pb.gz")
+
+    (line,) = [line for line in top.splitlines() if line.endswith(" from_calloc")]
+    assert int(line.split()[3]) == pytest.approx(COUNT, rel=0.1)
+
+
+def test_running_processes_are_probed_and_others_are_not():
+    target, bystander = (Process(build("allocate.c"), "fork").wait_for("ready") for _ in range(2))
+    profiler = Profiler("-e", "alloc", "--alloc-interval", "4K", "-p", child_of(target))
+
+    for process in (target, bystander):
+        process.send()
+        process.wait_for("done")
+    run = profiler.stop()
+
+    assert run.stacks.containing("from_malloc").total == 2000 * 4096
+    assert run.stats["alloc_traps"] < 2100
+
+
+def child_of(process):
+    with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+        return int(children.read())
+
+
+def test_a_descendant_of_the_command_is_probed_soon_after_it_starts():
+    command = f"{build('allocate.c')} fork; true"
+    profiler = Profiler(
+        "-e", "alloc", "--alloc-interval", "4K", "--log-level", "debug", "--", "sh", "-c", command
+    )
+
+    profiler.wait_for("ready").wait_for(" probes in ", count=3).send()
+    profiler.wait_for("done").popen.stdin.close()
+
+    assert profiler.finish().stacks.containing("from_malloc").total == 2000 * 4096
+
+
+def test_cpu_samples_see_through_return_probes():
+    run = profile(
+        "-e", "cpu", "-e", "alloc", "--inuse", "--", build("allocate.c"), "calls", 1 << 15, 20000
+    )
+
+    stacks = run.events["cpu"]
+    assert_complete(stacks, share=0.97)
+    assert stacks.share(lambda stack: any(frame.startswith("from_") for frame in stack.user)) > 0.9
+    assert "runs into the allocator's probes" in run.stderr or run.stats["alloc_traps"] > 400_000
+
+
+def test_killing_the_profiler_leaves_the_target_running():
+    target = Process(build("allocate.c"), "forever").wait_for("alive")
+    profiler = Profiler("-e", "alloc", "--inuse", "-p", target.pid)
+    target.wait_for("alive", count=target.stdout.count("alive") + 5)
+
+    profiler.signal(signal.SIGKILL)
+    profiler.wait()
+
+    target.wait_for("alive", count=target.stdout.count("alive") + 1000)
+    assert target.popen.poll() is None
+
+
+def test_a_program_without_an_allocator_in_sight_is_told_so():
+    run = profile("-e", "alloc", "--", build("allocate.c", "-static", "-s"), "leak")
+
+    assert "No allocator was found" in run.stderr
+
+
+def test_the_whole_system_is_refused_with_the_reason():
+    run = ebpfprof("-e", "alloc", "-d", 1)
+
+    assert run.status == 2
+    assert "target" in run.stderr

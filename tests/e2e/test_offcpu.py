@@ -1,0 +1,85 @@
+"""Time off the CPU, against what the workload measured for itself."""
+
+import os
+import time
+
+import pytest
+from support.expect import assert_complete
+from support.processes import Process
+from support.profiler import Profiler, profile
+from support.workloads import build
+
+
+def measured(run):
+    return {site: int(value) for site, value in map(str.split, run.stdout.splitlines())}
+
+
+def test_a_sleep_a_mutex_and_a_pipe_each_get_their_own_time():
+    run = profile("-e", "offcpu", "--", build("waits.c"), "sites")
+
+    sites = measured(run)
+    assert len(sites) == 3
+    for site, microseconds in sites.items():
+        stacks = run.stacks.containing(site)
+        assert stacks.total == pytest.approx(microseconds, rel=0.05), site
+        assert stacks.share(lambda stack: stack.fields[-1] == "[sleeping]_[k]") > 0.5
+    assert_complete(run.stacks, share=1)
+    assert (
+        run.stacks.containing("in_pipe").share(
+            lambda stack: any("pipe_read" in frame for frame in stack.kernel)
+        )
+        > 0.5
+    )
+    assert not [frame for stack in run.stacks for frame in stack.kernel if "bpf_" in frame]
+
+
+def test_a_storm_of_switches_is_sampled_and_leaves_a_rare_wait_exact():
+    run = profile("-e", "offcpu", "--", "taskset", "-c", 0, build("waits.c"), "storm")
+
+    sites = measured(run)
+    assert run.stats["samples"] < run.stats["waits_skipped"] / 5
+    assert run.stacks.containing("in_sleep").total == pytest.approx(sites["in_sleep"], rel=0.05)
+    assert run.stacks.containing("in_storm").total == pytest.approx(sites["in_storm"], rel=0.35)
+
+
+def test_a_process_that_hung_before_the_start_shows_where():
+    target = Process(build("waits.c"), "hang").wait_for("hanging")
+
+    started = time.monotonic()
+    run = profile("-e", "offcpu", "-d", 1, "--no-inline", "-p", target.pid)
+
+    (stack,) = run.stacks
+    assert not stack.truncated
+    assert stack.below("main")[:-1] == ("main", *["in_hang"] * 500)
+    assert "pause" in stack.user[-1]
+    assert any("pause" in frame for frame in stack.kernel)
+    assert 1e6 <= stack.value <= (time.monotonic() - started) * 1e6
+
+
+def test_a_thread_that_is_kept_from_its_cpu_is_runnable():
+    program = build("deep.c")
+    Process("taskset", "-c", 0, build("deep.c", name="rival"), 1, 60)
+
+    run = profile("-e", "offcpu", "-e", "cpu", "--", "taskset", "-c", 0, program, 3, 0.5)
+
+    waits = run.events["offcpu"].containing("spin")
+    assert waits.total > 250_000
+    assert waits.share(lambda stack: stack.fields[-1] == "[runnable]_[k]") > 0.99
+    assert run.events["cpu"].containing("spin").total > 300
+
+
+def test_an_uninterruptible_wait_is_a_disk_wait(tmp_path):
+    """The parent of vfork waits so until its child has run a program, which a FIFO holds up."""
+    os.mkfifo(tmp_path / "fifo")
+    script = (
+        "import os; print('ready', flush=True); "
+        "os.posix_spawn('/bin/true', ['true'], {}, "
+        "file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'fifo', os.O_RDONLY, 0)])"
+    )
+    target = Process("/usr/bin/python3", "-c", script, cwd=tmp_path).wait_for("ready")
+    profiler = Profiler("-e", "offcpu", "-d", 1, "--split-by", "pid", "-p", target.pid)
+
+    stacks = profiler.finish().stacks.of(f"python3 ({target.pid})")
+
+    assert stacks.share(lambda stack: stack.fields[-1] == "[disk wait]_[k]") > 0.5
+    assert_complete(stacks, share=1)
