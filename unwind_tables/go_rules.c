@@ -8,6 +8,8 @@
 /* Functions may share one table, so a file's size does not bound the work. */
 #define MAX_RANGES 50000000
 #define MAX_TRACED_BYTES (2 * MIB)
+/* mov $15, %rax; syscall */
+#define SIGNAL_RETURN_SIZE 9
 
 struct known_function {
 	const char *name;
@@ -45,6 +47,7 @@ struct compiler {
 	struct go_pclntab table;
 	size_t ranges_left;
 	size_t traced_bytes_left;
+	uint64_t signal_return;
 };
 
 static enum go_role role_of(const struct go_pclntab *table, const struct go_function *function)
@@ -132,17 +135,15 @@ static int add_plain_function(struct compiler *compiler, const struct go_functio
 static int add_function(struct compiler *compiler, const struct go_function *function)
 {
 	enum go_role role = role_of(&compiler->table, function);
-	struct unwind_rule rule = { .kind = UNWIND_ROOT };
+	static const struct unwind_rule root = { .kind = UNWIND_ROOT };
 
 	switch (role) {
 	case GO_ROOT:
 		return unwind_builder__add(compiler->builder, function->start, function->end,
-					   &rule);
+					   &root);
 	case GO_SIGNAL_RETURN:
-		/* The handler returns to its first byte, and the walk looks one before that. */
-		rule.kind = UNWIND_SIGNAL;
-		return unwind_builder__add(compiler->builder, function->start - 1,
-					   function->start + 9, &rule);
+		compiler->signal_return = function->start;
+		return 0;
 	case GO_PLAIN:
 	case GO_INJECTED:
 		return add_plain_function(compiler, function, role);
@@ -152,6 +153,17 @@ static int add_function(struct compiler *compiler, const struct go_function *fun
 		compiler->traced_bytes_left -= function->end - function->start;
 		return go_assembly__add_rules(compiler->builder, &compiler->table, function, role);
 	}
+}
+
+/* A handler returns to its first byte, so the walk looks at the last of the function before. */
+static int add_signal_return(struct unwind_builder *builder, uint64_t start)
+{
+	static const struct unwind_rule rule = { .kind = UNWIND_SIGNAL };
+	int err = unwind_builder__end_pass(builder, UNWIND_SOURCE_GO);
+
+	if (!err)
+		err = unwind_builder__add(builder, start - 1, start + SIGNAL_RETURN_SIZE, &rule);
+	return err ? err : unwind_builder__end_correction(builder, UNWIND_SOURCE_GO);
 }
 
 int go_rules__add_rules(struct unwind_builder *builder)
@@ -173,5 +185,6 @@ int go_rules__add_rules(struct unwind_builder *builder)
 		if (go_pclntab__function(&compiler.table, i, &function) && function.sp_table)
 			err = add_function(&compiler, &function);
 	}
-	return err;
+	return err || !compiler.signal_return ? err
+					      : add_signal_return(builder, compiler.signal_return);
 }

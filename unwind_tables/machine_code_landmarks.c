@@ -9,6 +9,7 @@
 #define MAX_CODE_BYTES (8 * MIB)
 #define MAX_REGIONS 65536
 #define MAX_CALLS 262144
+#define MAX_ENTRY_SIZE 64
 #define MAX_SYMBOLS 1000000
 /* So many returns that pop arguments betray a virtual machine's own code, such as V8's builtins. */
 #define FOREIGN_RETURNS 8
@@ -80,6 +81,23 @@ static void mark_exports(const struct reading *reading)
 	}
 }
 
+/* The entry point has its rule already, and what it calls never returns to bear out a guess. */
+static void mark_first_call(const struct reading *reading)
+{
+	struct machine_instruction instruction;
+	size_t size;
+	const uint8_t *code = unwind_image__at(reading->image, reading->image->entry, &size);
+
+	for (size_t at = 0; at < MIN(size, MAX_ENTRY_SIZE); at += instruction.length) {
+		reading->machine->skim(code + at, size - at, reading->image->entry + at,
+				       &instruction);
+		if (instruction.flow == MACHINE_CALL || instruction.flow == MACHINE_JUMP) {
+			machine_map__set(reading->map, instruction.target, MACHINE_MARK_REFERENCED);
+			return;
+		}
+	}
+}
+
 static int note_call(struct reading *reading, uint64_t address,
 		     const struct machine_instruction *instruction)
 {
@@ -105,6 +123,11 @@ static int read_region(struct reading *reading, struct machine_region *region)
 	struct machine_instruction instruction;
 	int foreign_returns = 0, err = 0;
 
+	/* On arm64, _init and _fini begin with a nop that is no padding. */
+	reading->machine->skim(region->code, region->end - region->start, region->start,
+			       &instruction);
+	if (reading->machine == &machine_arm64 && instruction.flow == MACHINE_NOP)
+		region->marks[0] |= MACHINE_MARK_REFERENCED;
 	for (uint64_t at = region->start; !err && at < region->end; at += instruction.length) {
 		reading->machine->skim(region->code + (at - region->start), region->end - at, at,
 				       &instruction);
@@ -167,6 +190,7 @@ int machine_landmarks__find(const struct unwind_builder *builder, const struct m
 	if (err || !map->regions.count)
 		return err;
 	mark_exports(&reading);
+	mark_first_call(&reading);
 	for (size_t i = 0; !err && i < map->regions.count; i++)
 		err = read_region(&reading, &map->regions.items[i]);
 	if (!err)

@@ -7,7 +7,7 @@ import pytest
 
 from support import BUILD, profile
 from support.expect import assert_nearly_all, passes_through
-from support.go import build_go
+from support.go import build_go, go_command
 
 STRIPPED = "-ldflags=-s -w"
 GOROUTINE = ("runtime.goexit", "runtime.main", "main.main")
@@ -91,7 +91,10 @@ def test_the_vdso_leads_back_to_the_goroutine(run):
 def test_the_system_stack_leads_back_to_the_goroutine(run):
     stacks = run.stacks.containing("runtime.readmemstats_m")
     callers = (*GOROUTINE, "main.usesSystemStack", "runtime.ReadMemStats", "runtime.systemstack")
-    assert_nearly_all(stacks, lambda stack: passes_through(stack, *callers))
+    # Before Go 1.21, systemstack keeps no frame pointer to follow.
+    if re.search(r"go1\.(1\d|20)\b", output(go_command(), "version")):
+        callers = callers[-1:]
+    assert_nearly_all(stacks, lambda stack: not stack.truncated and passes_through(stack, *callers))
 
 
 def test_the_scheduler_and_stack_growth_start_where_they_left_the_goroutine(run):
