@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -210,3 +211,25 @@ def test_idle_debug_data_is_given_back_and_its_answers_are_kept():
         for _ in range(10):
             assert symbolizer.at(LIBC, addresses) == first
         assert symbolizer.usage.accounted < 1 << 20
+
+
+def test_a_small_file_that_would_make_libdw_take_gigabytes_keeps_its_symbols(tmp_path):
+    """Each of many units starts with the last abbreviation of one long table."""
+    count = 16000
+
+    def code(number):
+        return bytes([number & 0x7F | 0x80, number >> 7])
+
+    abbreviations = b"".join(code(number) + b"\x11\0\0\0" for number in range(1, count + 1))
+    (tmp_path / "abbrev").write_bytes(abbreviations + b"\0")
+    (tmp_path / "info").write_bytes((struct.pack("<IHIB", 9, 4, 0, 8) + code(count)) * count)
+    sections = [f"--add-section=.debug_{name}={tmp_path / name}" for name in ("abbrev", "info")]
+    program = tmp_path / "program"
+    run("objcopy", *sections, build(C_SOURCES), program)
+    with Symbolizer(
+        "-m", 32 << 20, prefix=["prlimit", f"--as={1 << 30}"], program=PLAIN
+    ) as symbolizer:
+        answers = symbolizer.at(program, functions(program)["work"])
+        assert all(answer.names == ["work"] for answer in answers)
+        assert symbolizer.usage.peak_resident < 128 << 20
+        assert symbolizer.finish().count("too much time or memory") == 1

@@ -51,6 +51,7 @@ static void what_only_looks_mangled_is_kept(void **state)
 {
 	assert_name("_Zebra", "_Zebra");
 	assert_name("_Run", "_Run");
+	assert_name("_RNvC0as1guI", "_RNvC0as1guI");
 }
 
 static void a_symbol_of_some_kilobytes_is_demangled(void **state)

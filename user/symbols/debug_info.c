@@ -4,17 +4,22 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/hashmap.h"
 #include "base/macros.h"
-#include "user/symbols/range_index.h"
 #include "user/symbols/residency.h"
 #include "user/symbols/split_unit.h"
+#include "user/symbols/unit_index.h"
 
 /* libdw takes about 150 bytes a row while it sorts a line table, and a row is about 4 bytes. */
 #define LINE_TABLE_GROWTH 40
-/* The padding between two functions. */
-#define SMALL_GAP 64
 #define MAX_UNIT_RANGES (4 * MIB)
+/* Each split unit takes a few of the process's 65,530 mappings. */
+#define MAX_LOADED_UNITS 2048
+/* For one file and one profile: several times what all of a gigabyte takes. */
+#define CPU_LIMIT (30 * SECOND)
+/* For what other threads allocate meanwhile. */
+#define MEMORY_SLACK (64 * MIB)
 
 struct loaded_unit {
 	struct debug_unit *unit;
@@ -24,8 +29,7 @@ struct loaded_unit {
 struct debug_info {
 	struct debug_info_config config;
 	struct debug_sections sections, supplement_sections;
-	/* The values are offsets of units' headers. */
-	struct range_index unit_ranges;
+	struct unit_index unit_index;
 	bool all_units_indexed;
 	struct debug_info_gaps gaps;
 	struct split_context split;
@@ -35,9 +39,9 @@ struct debug_info {
 	struct hashmap units;
 	size_t unit_memory;
 	struct residency residency;
-	/* How far libdw has got through the units' headers. */
-	Dwarf_CU *last_known;
-	Dwarf_Off last_known_offset;
+	/* The process's anonymous memory when libdw began, and when this lookup did. */
+	size_t memory_at_wake, memory_at_lookup;
+	uint64_t cpu_deadline;
 };
 
 static void release_pages(struct debug_info *info)
@@ -47,98 +51,35 @@ static void release_pages(struct debug_info *info)
 	elf_file__release_pages(info->split.package.elf);
 }
 
-/* Pages of a large file would stay resident once read, and count against our memory. */
-static void limit_residency(void *context)
+/*
+ * Called between reads. Units can share their tables, so a small file can make libdw take any time
+ * and memory; and the pages of a large one would stay resident.
+ */
+static bool may_go_on(void *context)
 {
 	struct debug_info *info = context;
+	struct residency *residency = &info->residency;
 
-	if (residency__has_grown(&info->residency, elf_file__size(info->config.elf) +
-							   elf_file__size(info->config.supplement) +
-							   elf_file__size(info->split.package.elf)))
+	if (!residency__look(residency))
+		return !info->gaps.too_costly;
+	if (residency__has_grown(residency))
 		release_pages(info);
+	if (clock__read(CLOCK_THREAD_CPUTIME_ID) > info->cpu_deadline ||
+	    residency->anonymous_bytes >
+		    info->memory_at_lookup + 2 * info->config.limit + MEMORY_SLACK)
+		info->gaps.too_costly = true;
+	return !info->gaps.too_costly;
 }
 
-/* Linkers move discarded code to address 0 or 1, or to the top. */
-static uint64_t text_start(const struct debug_info *info)
+/* libdw would go through the units by itself, at a reference to a late one, and unwatched. */
+static void visit_units(struct debug_info *info, Dwarf *dwarf, struct unit_index *index)
 {
-	return MAX(info->config.binary->text_start, (uint64_t)2);
-}
-
-static void add_unit_range(struct debug_info *info, uint64_t start, uint64_t size, uint64_t unit)
-{
-	size_t count = info->unit_ranges.ranges.count;
-	struct range *last = count ? &info->unit_ranges.ranges.items[count - 1] : NULL;
-
-	if (!size || start < text_start(info) || start >= info->config.binary->text_end ||
-	    unit > UINT32_MAX)
-		return;
-	/* With a section for each function, as in Rust, each has a range of its own. */
-	if (last && last->value == unit && start - (last->start + last->size) < SMALL_GAP)
-		last->size = MIN(start - last->start + size, UINT32_MAX);
-	else if (count < MIN(MAX_UNIT_RANGES, info->config.limit / sizeof(*last)))
-		range_index__add(&info->unit_ranges, start, size, unit);
-}
-
-/* Takes the data of one entry of a section from after its length. */
-static struct bytes next_entry(struct cursor *section, size_t *offset_size)
-{
-	uint64_t length = cursor__uint(section, 4);
-
-	*offset_size = length == UINT32_MAX ? 8 : 4;
-	return cursor__bytes(section, length == UINT32_MAX ? cursor__uint(section, 8) : length);
-}
-
-/* dwarf_getaranges() would read the header of every unit, and gives up at the first flaw. */
-static void index_by_aranges(struct debug_info *info)
-{
-	struct cursor section = cursor__at(info->sections.bytes[DEBUG_ARANGES], 0);
-
-	while (cursor__left(&section)) {
-		size_t offset_size, length_size;
-		struct cursor set = cursor__at(next_entry(&section, &offset_size), 2);
-		uint64_t unit = cursor__uint(&set, offset_size);
-		size_t word = cursor__byte(&set);
-
-		if ((word != 4 && word != 8) || cursor__byte(&set))
-			continue;
-		limit_residency(info);
-		length_size = offset_size == 8 ? 12 : 4;
-		cursor__skip(&set, -(length_size + set.position) % (2 * word));
-		while (cursor__left(&set) >= 2 * word) {
-			uint64_t start = cursor__uint(&set, word);
-
-			add_unit_range(info, start, cursor__uint(&set, word), unit);
-		}
-	}
-	range_index__sort(&info->unit_ranges);
-}
-
-static Dwarf_Off header_offset(Dwarf_Die *root)
-{
-	return dwarf_dieoffset(root) - dwarf_cuoffset(root);
-}
-
-/* clang writes no .debug_aranges, so a binary may have them for some of its units or for none. */
-static void index_all_units(struct debug_info *info)
-{
-	size_t ranges_left = MAX_UNIT_RANGES;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die root;
 
-	info->all_units_indexed = true;
-	while (!dwarf_get_units(info->handle.dwarf, unit, &unit, NULL, NULL, &root, NULL)) {
-		Dwarf_Addr base, start, end;
-		ptrdiff_t next = 0;
-
-		limit_residency(info);
-		while (root.cu && ranges_left &&
-		       (next = dwarf_ranges(&root, next, &base, &start, &end)) > 0) {
-			if (start < end)
-				add_unit_range(info, start, end - start, header_offset(&root));
-			ranges_left--;
-		}
-	}
-	range_index__sort(&info->unit_ranges);
+	while (may_go_on(info) && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL))
+		if (index && root.cu)
+			unit_index__add_unit(index, &root);
 }
 
 int debug_info__open(const struct debug_info_config *config, struct debug_info **out)
@@ -161,14 +102,20 @@ int debug_info__open(const struct debug_info_config *config, struct debug_info *
 		debug_info__free(info);
 		return err;
 	}
-	index_by_aranges(info);
+	/* Linkers move discarded code to address 0 or 1, or to the top. */
+	info->unit_index =
+		(struct unit_index){ .text_start = MAX(config->binary->text_start, (uint64_t)2),
+				     .text_end = config->binary->text_end,
+				     .ranges_left = MAX_UNIT_RANGES };
+	unit_index__add_aranges(&info->unit_index, info->sections.bytes[DEBUG_ARANGES]);
+	range_index__sort(&info->unit_index.index);
 	*out = info;
 	return 0;
 }
 
-void debug_info__rest(struct debug_info *info)
+static void end_libdw(struct debug_info *info)
 {
-	if (!info || !info->handle.dwarf)
+	if (!info->handle.dwarf)
 		return;
 	hashmap__for_each(&info->units, struct loaded_unit, loaded) {
 		debug_unit__free(loaded->unit);
@@ -180,8 +127,15 @@ void debug_info__rest(struct debug_info *info)
 	dwarf_handle__close(&info->handle);
 	dwarf_handle__close(&info->supplement_handle);
 	info->unit_memory = 0;
-	info->last_known = NULL;
 	release_pages(info);
+}
+
+void debug_info__rest(struct debug_info *info)
+{
+	if (!info)
+		return;
+	end_libdw(info);
+	info->cpu_deadline = 0;
 }
 
 void debug_info__free(struct debug_info *info)
@@ -192,7 +146,7 @@ void debug_info__free(struct debug_info *info)
 	split_file__close(&info->split.package);
 	debug_sections__free(&info->sections);
 	debug_sections__free(&info->supplement_sections);
-	vector__free(&info->unit_ranges.ranges);
+	vector__free(&info->unit_index.index.ranges);
 	free(info);
 }
 
@@ -205,26 +159,20 @@ static bool wake(struct debug_info *info)
 	if (info->config.supplement &&
 	    !dwarf_handle__open(&info->supplement_handle, info->supplement_sections.bytes))
 		dwarf_setalt(info->handle.dwarf, info->supplement_handle.dwarf);
-	return true;
+	info->memory_at_wake = info->residency.anonymous_bytes;
+	visit_units(info, info->handle.dwarf, NULL);
+	visit_units(info, info->supplement_handle.dwarf, NULL);
+	return may_go_on(info);
 }
 
-/* libdw would go through the headers before this one by itself, and leave their pages resident. */
-static bool find_root(struct debug_info *info, Dwarf_Off offset, Dwarf_Die *root)
+static bool find_root(Dwarf *dwarf, Dwarf_Off offset, Dwarf_Die *root)
 {
-	Dwarf *dwarf = info->handle.dwarf;
 	size_t header_size;
 	Dwarf_Off next;
 
-	while ((!info->last_known || info->last_known_offset < offset) &&
-	       !dwarf_get_units(dwarf, info->last_known, &info->last_known, NULL, NULL, root,
-				NULL)) {
-		info->last_known_offset = root->cu ? header_offset(root) : 0;
-		limit_residency(info);
-	}
-	if (dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL))
-		return false;
-	limit_residency(info);
-	return dwarf_offdie(dwarf, offset + header_size, root) && header_offset(root) == offset;
+	return !dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) &&
+	       dwarf_offdie(dwarf, offset + header_size, root) &&
+	       unit__header_offset(root) == offset;
 }
 
 static bool line_table_fits(struct debug_info *info, Dwarf_Die *root)
@@ -237,7 +185,8 @@ static bool line_table_fits(struct debug_info *info, Dwarf_Die *root)
 	if (dwarf_formudata(dwarf_attr(root, DW_AT_stmt_list, &attribute), &offset))
 		return false;
 	section = cursor__at(info->sections.bytes[DEBUG_LINE], offset);
-	if (next_entry(&section, &offset_size).size <= info->config.limit / LINE_TABLE_GROWTH * 2)
+	if (cursor__dwarf_entry(&section, &offset_size).size <=
+	    info->config.limit / LINE_TABLE_GROWTH * 2)
 		return true;
 	info->gaps.line_table_too_large = true;
 	return false;
@@ -261,7 +210,6 @@ static struct split_unit *open_split(struct debug_info *info, struct debug_unit_
 	source->functions = split->root;
 	source->info = split->bytes[DEBUG_INFO];
 	source->range_lists = split->bytes[DEBUG_RNGLISTS];
-	limit_residency(info);
 	if (split->object.elf)
 		info->unit_memory += split->object.sections.memory + split->object.elf->bytes.size +
 				     elf_file__memory(split->object.elf);
@@ -272,13 +220,13 @@ static void load_unit(struct debug_info *info, Dwarf_Off offset, struct loaded_u
 {
 	struct debug_unit_source source = {
 		.info = info->sections.bytes[DEBUG_INFO],
-		.text_start = text_start(info),
-		.text_end = info->config.binary->text_end,
-		.between_reads = limit_residency,
+		.text_start = info->unit_index.text_start,
+		.text_end = info->unit_index.text_end,
+		.may_go_on = may_go_on,
 		.context = info,
 	};
 
-	if (!find_root(info, offset, &source.root))
+	if (!find_root(info->handle.dwarf, offset, &source.root))
 		return;
 	source.functions = source.root;
 	source.read_lines = line_table_fits(info, &source.root);
@@ -288,22 +236,53 @@ static void load_unit(struct debug_info *info, Dwarf_Off offset, struct loaded_u
 		info->unit_memory += debug_unit__memory(loaded->unit);
 }
 
+static const struct range *find_unit(struct debug_info *info, uint64_t address)
+{
+	struct range_index *index = &info->unit_index.index;
+	const struct range *range = range_index__find(index, address);
+
+	if (range || info->all_units_indexed || !wake(info))
+		return range;
+	/* clang writes no .debug_aranges, so a binary may have them for some units or for none. */
+	info->all_units_indexed = true;
+	info->unit_index.ranges_left = MAX_UNIT_RANGES;
+	visit_units(info, info->handle.dwarf, &info->unit_index);
+	range_index__sort(index);
+	return range_index__find(index, address);
+}
+
+static bool libdw_is_full(const struct debug_info *info)
+{
+	return info->unit_memory > info->config.limit / 2 ||
+	       info->units.count >= MAX_LOADED_UNITS ||
+	       info->residency.anonymous_bytes > info->memory_at_wake + info->config.limit;
+}
+
+static bool begin_lookup(struct debug_info *info)
+{
+	if (!info->cpu_deadline) {
+		info->cpu_deadline = clock__read(CLOCK_THREAD_CPUTIME_ID) + CPU_LIMIT;
+		residency__look(&info->residency);
+	}
+	info->memory_at_lookup = info->residency.anonymous_bytes;
+	if (may_go_on(info))
+		return true;
+	end_libdw(info);
+	return false;
+}
+
 static struct debug_unit *unit_at(struct debug_info *info, uint64_t address)
 {
-	const struct range *range = range_index__find(&info->unit_ranges, address);
+	const struct range *range = begin_lookup(info) ? find_unit(info, address) : NULL;
 	struct loaded_unit *loaded;
 
-	if (!range && !info->all_units_indexed && wake(info)) {
-		index_all_units(info);
-		range = range_index__find(&info->unit_ranges, address);
-	}
-	if (!range)
+	if (!range || info->gaps.too_costly)
 		return NULL;
 	loaded = hashmap__find(&info->units, &range->value);
 	if (loaded)
 		return loaded->unit;
-	if (info->unit_memory > info->config.limit / 2)
-		debug_info__rest(info);
+	if (info->units.count && libdw_is_full(info))
+		end_libdw(info);
 	loaded = wake(info) ? hashmap__insert(&info->units, &range->value, NULL) : NULL;
 	if (!loaded)
 		return NULL;
@@ -322,16 +301,16 @@ size_t debug_info__lookup(struct debug_info *info, uint64_t address, struct sour
 	info->unit_memory -= debug_unit__memory(unit);
 	count = debug_unit__lookup(unit, address, frames, capacity);
 	info->unit_memory += debug_unit__memory(unit);
-	limit_residency(info);
-	return count;
+	/* A read that was cut short may have missed frames. */
+	return info->gaps.too_costly ? 0 : count;
 }
 
 void debug_info__probe(struct debug_info *info)
 {
-	if (!info->unit_ranges.ranges.count)
+	if (!info->unit_index.index.ranges.count)
 		unit_at(info, 0);
-	if (info->unit_ranges.ranges.count)
-		unit_at(info, info->unit_ranges.ranges.items[0].start);
+	if (info->unit_index.index.ranges.count)
+		unit_at(info, info->unit_index.index.ranges.items[0].start);
 }
 
 size_t debug_info__memory(const struct debug_info *info)
@@ -339,7 +318,7 @@ size_t debug_info__memory(const struct debug_info *info)
 	if (!info)
 		return 0;
 	return sizeof(*info) + info->sections.memory + info->supplement_sections.memory +
-	       info->split.package.sections.memory + vector__bytes(&info->unit_ranges.ranges) +
+	       info->split.package.sections.memory + vector__bytes(&info->unit_index.index.ranges) +
 	       info->unit_memory;
 }
 

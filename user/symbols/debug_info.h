@@ -32,6 +32,8 @@ size_t debug_info__memory(const struct debug_info *info);
 
 /* What the units that were read so far have lacked. */
 struct debug_info_gaps {
+	/* It took so much time or memory that it is no longer read. */
+	bool too_costly;
 	bool line_table_too_large;
 	/* The first .dwo file that was not found, or "". */
 	char missing_split_file[256];

@@ -7,7 +7,7 @@
 
 /* DIEs can share a list, so the size of the file does not bound the work. */
 #define MAX_RANGES_A_WALK (2 * MIB)
-#define LONG_READ (4 * MIB)
+#define STEPS_BETWEEN_CHECKS 64
 #define LIBDW_UNIT_BYTES (24 * KIB)
 #define LIBDW_ROW_BYTES 64
 #define LIBDW_FILE_BYTES 128
@@ -41,6 +41,7 @@ struct debug_unit {
 struct walk {
 	Dwarf_Die die;
 	int64_t depth;
+	size_t steps;
 };
 
 static Dwarf_Die die_at(const struct debug_unit *unit, uint32_t distance)
@@ -59,12 +60,15 @@ static uint32_t distance_of(const struct debug_unit *unit, const Dwarf_Die *die)
  * Moves to the next DIE below where the walk began. Asking a parent for its sibling would read all
  * of its children again, so we step over the zeros that end their lists instead.
  */
-static bool walk__next(const struct debug_unit *unit, struct walk *walk, bool descend)
+static bool walk__next(const struct debug_unit *unit, struct walk *walk)
 {
 	Dwarf_Die next = {};
 	uint8_t *position;
 
-	if (descend && !dwarf_child(&walk->die, &next)) {
+	if (++walk->steps % STEPS_BETWEEN_CHECKS == 0 &&
+	    !unit->source.may_go_on(unit->source.context))
+		return false;
+	if (!dwarf_child(&walk->die, &next)) {
 		walk->die = next;
 		walk->depth++;
 		return true;
@@ -121,22 +125,17 @@ static void add_ranges(struct debug_unit *unit, Dwarf_Die *die, struct range_ind
 
 static void index_functions(struct debug_unit *unit)
 {
-	struct walk walk = { unit->source.functions, 0 };
-	uint32_t reported = 0;
+	struct walk walk = { .die = unit->source.functions };
 
 	unit->ranges_left = MAX_RANGES_A_WALK;
 	/* Functions are inside namespaces, classes and other functions too. */
-	while (walk__next(unit, &walk, true)) {
+	while (walk__next(unit, &walk)) {
 		uint32_t distance = distance_of(unit, &walk.die);
 
 		if (dwarf_tag(&walk.die) == DW_TAG_subprogram &&
 		    (dwarf_hasattr(&walk.die, DW_AT_low_pc) ||
 		     dwarf_hasattr(&walk.die, DW_AT_ranges)))
 			add_ranges(unit, &walk.die, &unit->functions, distance);
-		if (distance - reported > LONG_READ) {
-			unit->source.between_reads(unit->source.context);
-			reported = distance;
-		}
 	}
 	range_index__sort(&unit->functions);
 }
@@ -197,20 +196,22 @@ size_t debug_unit__memory(const struct debug_unit *unit)
 /* Addresses come in order, so one reading of a function serves all of its samples. */
 static void read_calls(struct debug_unit *unit, uint32_t function)
 {
-	struct walk walk = { die_at(unit, function), 0 };
+	struct walk walk = { .die = die_at(unit, function) };
 	uint32_t parent = NO_CALL;
-	bool descend = true;
+	int64_t nested_function = INT64_MAX;
 
 	unit->current_function = function;
 	unit->calls.count = unit->call_ranges.ranges.count = 0;
 	unit->ranges_left = MAX_RANGES_A_WALK;
-	while (walk__next(unit, &walk, descend) && unit->calls.count < MAX_RANGES_A_WALK) {
+	while (walk__next(unit, &walk) && unit->calls.count < MAX_RANGES_A_WALK) {
 		struct call call = { distance_of(unit, &walk.die), 0, (uint32_t)walk.depth };
 		int tag = dwarf_tag(&walk.die);
 
 		while (parent != NO_CALL && unit->calls.items[parent].depth >= call.depth)
 			parent = unit->calls.items[parent].parent;
-		descend = tag != DW_TAG_subprogram;
+		if (walk.depth > nested_function)
+			continue;
+		nested_function = tag == DW_TAG_subprogram ? walk.depth : INT64_MAX;
 		if (tag != DW_TAG_inlined_subroutine)
 			continue;
 		call.parent = parent;

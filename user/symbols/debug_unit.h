@@ -27,8 +27,8 @@ struct debug_unit_source {
 	bool read_lines;
 	/* Code outside of this was discarded by the linker. */
 	uint64_t text_start, text_end;
-	/* Called now and then during a long read. */
-	void (*between_reads)(void *context);
+	/* Called now and then during a long read, which ends if it is false. */
+	bool (*may_go_on)(void *context);
 	void *context;
 };
 

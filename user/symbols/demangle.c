@@ -100,7 +100,7 @@ static bool append(struct demangler *demangler, const char *text, size_t length)
 
 static void on_output(const char *text, size_t length, void *demangler)
 {
-	if (!append(demangler, text, length))
+	if (length && !append(demangler, text, length))
 		siglongjmp(*escape, ESCAPE_FULL);
 }
 

@@ -10,6 +10,7 @@
 
 #define MAX_PROGRAM_HEADERS 1024
 #define MAX_SECTIONS 65536
+#define MAX_HASH_TABLE_BYTES (256 * MIB)
 #define MAX_NOTE_BYTES (64 * KIB)
 #define MAX_DYNAMIC_BYTES (64 * KIB)
 
@@ -152,11 +153,6 @@ void elf_file__free(struct elf_file *elf)
 	free(elf);
 }
 
-size_t elf_file__size(const struct elf_file *elf)
-{
-	return elf ? elf->bytes.size : 0;
-}
-
 size_t elf_file__memory(const struct elf_file *elf)
 {
 	/* With the view's copies of the headers, and libelf's record of each section. */
@@ -239,7 +235,8 @@ static struct bytes dynamic_table(const struct elf_file *elf, uint64_t wanted)
 /* The last symbol ends the chain of the highest bucket. */
 static size_t count_gnu_hashed(const struct elf_file *elf, struct bytes table)
 {
-	struct cursor cursor = cursor__at(table, 0);
+	struct cursor cursor =
+		cursor__at(bytes__slice(table, 0, MIN(table.size, MAX_HASH_TABLE_BYTES)), 0);
 	uint32_t buckets = cursor__uint(&cursor, 4);
 	uint64_t first = cursor__uint(&cursor, 4);
 	uint64_t bloom_words = cursor__uint(&cursor, 4);

@@ -69,8 +69,7 @@ struct elf_file {
 int elf_file__open(const struct mapped_file *mapped, struct elf_file **out);
 void elf_file__free(struct elf_file *elf);
 
-/* These three accept NULL. */
-size_t elf_file__size(const struct elf_file *elf);
+/* These two accept NULL. */
 size_t elf_file__memory(const struct elf_file *elf);
 
 /* Takes the file's pages out of our resident set; they come back when they are read. */

@@ -3,6 +3,8 @@
 #include "base/macros.h"
 #include "user/symbols/elf_file.h"
 
+#define MAX_SEARCHED 500000
+
 struct architecture {
 	unsigned int machine;
 	uint32_t irelative;
@@ -47,9 +49,9 @@ static bool read_relocation(const struct elf_file *elf, const struct elf_section
 static bool find_slot(const struct elf_file *elf, const struct elf_section *section, uint64_t slot,
 		      struct relocation *out)
 {
-	size_t size = relocation_size(elf, section);
+	size_t size = relocation_size(elf, section), count = section->bytes.size / size;
 
-	for (size_t i = section->bytes.size / size; i > 0; i--)
+	for (size_t i = count; i > 0 && count - i < MAX_SEARCHED; i--)
 		if (read_relocation(elf, section, (i - 1) * size, out) && out->slot == slot)
 			return true;
 	return false;

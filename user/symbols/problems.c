@@ -28,6 +28,11 @@ static const struct {
 				    "no lines or inlined frames: its compressed debug data is "
 				    "damaged",
 				    "Install the debug file again." },
+	[PROBLEM_DWARF_TOO_COSTLY] = { "debug-data-too-costly",
+				       "no more lines or inlined frames: its debug data takes too "
+				       "much time or memory to read",
+				       "Raise --memory-limit, or build it with less debug data "
+				       "(-g1)." },
 	[PROBLEM_LINES_TOO_LARGE] = { "line-table-too-large",
 				      "some lines are missing: a unit's line table does not fit "
 				      "the "
@@ -61,6 +66,7 @@ unsigned int sources__problems(const struct sources *sources)
 		[PROBLEM_SYMBOLS_TOO_LARGE] = sources->symbols_error,
 		[PROBLEM_DWARF_TOO_LARGE] = sources->debug_info_error == -E2BIG,
 		[PROBLEM_DWARF_DAMAGED] = sources->debug_info_error == -EBADMSG,
+		[PROBLEM_DWARF_TOO_COSTLY] = gaps && gaps->too_costly,
 		[PROBLEM_LINES_TOO_LARGE] = gaps && gaps->line_table_too_large,
 		[PROBLEM_NO_SUPPLEMENT] = companions->supplement_missing && !companions->download,
 		[PROBLEM_NO_SPLIT_FILE] = gaps && gaps->missing_split_file[0],

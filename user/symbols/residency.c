@@ -8,34 +8,45 @@
 #include "base/macros.h"
 
 #define ALLOWANCE (12 * MIB)
-#define LOOK_EVERY (200 * MICROSECOND)
+#define LOOK_EVERY (300 * MICROSECOND)
 
-/* The third number in statm. */
-static size_t resident_file_bytes(void)
+enum statm_field {
+	STATM_SIZE,
+	STATM_RESIDENT,
+	STATM_SHARED,
+	STATM_FIELDS
+};
+
+static void read_statm(size_t bytes[STATM_FIELDS])
 {
 	int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
 	char text[128] = "", *next = text;
-	size_t pages = 0;
 
 	if (fd < 0)
-		return 0;
+		return;
 	if (read(fd, text, sizeof(text) - 1) > 0)
-		for (int i = 0; i < 3; i++)
-			pages = strtoul(next, &next, 10);
+		for (int i = 0; i < STATM_FIELDS; i++)
+			bytes[i] = strtoul(next, &next, 10) * (size_t)getpagesize();
 	close(fd);
-	return pages * (size_t)getpagesize();
 }
 
-bool residency__has_grown(struct residency *residency, size_t file_bytes)
+bool residency__look(struct residency *residency)
 {
-	uint64_t now = file_bytes > ALLOWANCE ? clock__monotonic() : 0;
-	size_t resident;
+	uint64_t now = clock__monotonic();
+	size_t bytes[STATM_FIELDS] = {};
 
-	if (!now || now < residency->next_look)
+	if (now < residency->next_look)
 		return false;
 	residency->next_look = now + LOOK_EVERY;
-	resident = resident_file_bytes();
-	if (!residency->least || resident < residency->least)
-		residency->least = resident;
-	return resident - residency->least > ALLOWANCE;
+	read_statm(bytes);
+	residency->file_bytes = bytes[STATM_SHARED];
+	residency->anonymous_bytes = bytes[STATM_RESIDENT] - bytes[STATM_SHARED];
+	if (!residency->least_file_bytes || residency->file_bytes < residency->least_file_bytes)
+		residency->least_file_bytes = residency->file_bytes;
+	return true;
+}
+
+bool residency__has_grown(const struct residency *residency)
+{
+	return residency->file_bytes - residency->least_file_bytes > ALLOWANCE;
 }

@@ -1,6 +1,6 @@
 /*
- * Says when the pages of mapped files should be given back. Counting reads would not do: one read
- * brings in anything from a page to 2 MiB, depending on the kernel and the file system.
+ * What reading a file really adds to our memory. Counting would not do: one read of a mapping
+ * brings in anything from a page to 2 MiB, and libdw does not say what it allocates.
  */
 #pragma once
 
@@ -8,12 +8,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready. The sizes are the whole process's, as of the last look. */
 struct residency {
 	uint64_t next_look;
-	/* The least that has been resident, or 0 before the first look. */
-	size_t least;
+	size_t file_bytes, least_file_bytes;
+	size_t anonymous_bytes;
 };
 
-/* Cheap enough to call between any two reads of files that are `file_bytes` long together. */
-bool residency__has_grown(struct residency *residency, size_t file_bytes);
+/* Cheap enough to call between any two reads. False if it is too soon to look again. */
+bool residency__look(struct residency *residency);
+
+/* Whether the pages of mapped files should be given back. */
+bool residency__has_grown(const struct residency *residency);

@@ -209,8 +209,7 @@ void sources__lookup(struct sources *sources, uint64_t offset, struct place *out
 	out->frames[0] = (struct source_frame){};
 	if (!sources || !elf_file__address_of(sources->binary, offset, &out->address))
 		return;
-	if (residency__has_grown(&sources->residency,
-				 elf_file__size(sources->binary) + elf_file__size(sources->debug)))
+	if (residency__look(&sources->residency) && residency__has_grown(&sources->residency))
 		release_pages(sources);
 	if (lookup_go(sources, out))
 		return;

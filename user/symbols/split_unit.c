@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 
+#define MAX_UNITS 32768
 #define INDEX_HEADER 16
 #define MAX_COLUMNS 16
 /* Column 8 is for macros in the GNU index, which is version 2. */
@@ -42,10 +43,26 @@ static uint64_t unit_id(Dwarf_Die *root)
 	return id;
 }
 
+/* One unit, and since DWARF 5 its types. libdw's work on older ones could be of any size. */
+static bool is_plausible(Dwarf *dwarf)
+{
+	Dwarf_Off offset = 0;
+	Dwarf_Half version;
+
+	for (size_t count = 0;
+	     !dwarf_next_unit(dwarf, offset, &offset, NULL, &version, NULL, NULL, NULL, NULL, NULL);
+	     count++)
+		if (count == MAX_UNITS || (count && version < 5))
+			return false;
+	return true;
+}
+
 static bool find_unit(Dwarf *dwarf, uint64_t id, Dwarf_Die *root)
 {
 	Dwarf_CU *unit = NULL;
 
+	if (!is_plausible(dwarf))
+		return false;
 	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, root, NULL))
 		if (root->cu && unit_id(root) == id)
 			return true;

@@ -6,6 +6,7 @@
 
 /* Identical code folding can give one address thousands of names. */
 #define MAX_ALIASES 64
+#define MAX_SYMBOLS (64 * MIB)
 
 static const char *name_of(const struct symbol_table *table, const struct elf_symbol *symbol)
 {
@@ -49,7 +50,7 @@ int symbol_table__load(struct symbol_table *table, const struct elf_file *elf, u
 
 		if (is_code(table, &symbol))
 			err = range_index__add(&table->index, symbol.address, symbol.size, i);
-		if (table->index.ranges.count > limit / sizeof(struct range))
+		if (i == MAX_SYMBOLS || table->index.ranges.count > limit / sizeof(struct range))
 			err = -E2BIG;
 		if (i % (128 * KIB) == 128 * KIB - 1)
 			elf_file__release_pages(elf);

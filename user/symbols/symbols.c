@@ -175,7 +175,8 @@ static void open_sources(struct symbolizer *symbolizer, struct known_file *known
 		.mapped = known->mapped,
 		.companions = &known->companions,
 		.debuginfod = symbolizer->debuginfod,
-		.lines = symbolizer->config.lines,
+		.lines = symbolizer->config.lines &&
+			 !(known->problems_reported >> PROBLEM_DWARF_TOO_COSTLY & 1),
 		.limit = budget ? budget / 2 : LIMIT_WITHOUT_BUDGET,
 	};
 	const struct elf_file *binary;
