@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Process, build
+from support import Process, build, profile
 from support.symbolizer import Symbolizer, build_id, functions, offsets, run, symbolize
 
 SOURCES = ["symbols/inlined.c", "symbols/other_unit.c"]
@@ -103,6 +103,28 @@ def test_a_fifo_for_a_debug_file_is_passed_over(tmp_path):
     assert is_unnamed(symbolize(files.program, files.work)[0])
 
 
+def test_a_debug_file_that_is_installed_later_is_noticed(tmp_path):
+    files = strip(tmp_path, link=True)
+    work = offsets(files.program, files.work)
+    with Symbolizer() as symbolizer:
+        assert is_unnamed(symbolizer.at_offsets(files.program, work))
+        files.move_debug(tmp_path / "bin/linked.debug")
+        assert any(is_whole(symbolizer.at_offsets(files.program, work)) for _ in range(40))
+        assert symbolizer.finish() == ""
+
+
+def assert_profile_is_whole(*arguments, **options):
+    stacks = profile(*arguments, 100000, **options).stacks.containing("main")
+    expected = ("main", "work", "middle_[i]", "innermost_[i]")
+    assert stacks.share(lambda stack: stack.below("main") == expected) > 0.8
+
+
+def test_a_profile_has_the_inlined_frames_from_a_relative_debug_dir(tmp_path):
+    files = strip(tmp_path)
+    files.move_debug(files.by_build_id(tmp_path / "debug"))
+    assert_profile_is_whole("--debug-dir", "debug", "--", files.program, cwd=tmp_path)
+
+
 def test_mini_debug_info_names_what_the_dynamic_symbols_do_not(tmp_path):
     files = strip(tmp_path)
     run("objcopy", "--strip-all", "--keep-symbol=work", files.debug, tmp_path / "mini")
@@ -159,6 +181,12 @@ def test_debuginfod_supplies_a_debug_file_and_its_supplement_for_later_profiles(
         assert is_unnamed(symbolizer.at(files.program, files.work))
         symbolizer.wait_for_downloads()
         assert is_whole(symbolizer.at(files.program, files.work))
+
+
+def test_a_single_run_waits_for_debuginfod(tmp_path):
+    files = strip(tmp_path)
+    beside = ["nsenter", "--net", "-t", serve(files.debug.parent).pid]
+    assert_profile_is_whole("--", files.program, prefix=beside, env=client_of(8002, tmp_path))
 
 
 def test_a_silent_debuginfod_holds_up_nothing(tmp_path):

@@ -93,7 +93,7 @@ static int check_processes(const struct doctor_config *config, json_t *reports)
 		.debug_dirs = config->debug_dirs,
 		.download_deadline = clock__monotonic() + DOWNLOAD_TIMEOUT,
 		/* What a run gives to one file's debug data. */
-		.memory_limit = host__default_memory_limit() / 4,
+		.memory_limit = host__default_memory_limit() / 16 * 3,
 	};
 	struct processes *processes;
 	int err;

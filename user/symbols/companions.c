@@ -59,6 +59,7 @@ void companions__seek(struct companions *companions, const struct elf_file *bina
 			companions->search.mismatch = NULL;
 			elf_file__open(companions->debug.mapped, &debug);
 		} else if (!elf_file__has_dwarf(binary)) {
+			companions->debug_missing = true;
 			companions->download = debuginfod__request(debuginfod, binary->build_id);
 		}
 	}
@@ -66,6 +67,20 @@ void companions__seek(struct companions *companions, const struct elf_file *bina
 		seek_supplement(companions, elf_file__has_dwarf(debug) ? debug : binary,
 				debuginfod);
 	elf_file__free(debug);
+}
+
+bool companions__seek_again(struct companions *companions, const struct mapped_file *mapped,
+			    bool lines, struct debuginfod *debuginfod)
+{
+	struct elf_file *binary;
+
+	if (!companions->debug_missing || companions->debug.mapped || companions->download ||
+	    elf_file__open(mapped, &binary))
+		return false;
+	companions->sought = false;
+	companions__seek(companions, binary, lines, debuginfod);
+	elf_file__free(binary);
+	return companions->debug.mapped;
 }
 
 bool companions__collect(struct companions *companions)

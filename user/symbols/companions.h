@@ -1,5 +1,5 @@
 /*
- * The separate files that describe a binary. They are sought once and then held, so that they
+ * The separate files that describe a binary. Once found they are held, so that they
  * outlast the binary's container and the eviction of what was read from them.
  */
 #pragma once
@@ -11,6 +11,8 @@ struct companions {
 	struct debug_search search;
 	struct found_file debug, supplement;
 	bool sought;
+	/* The binary needs a debug file, and the last search found none. */
+	bool debug_missing;
 	/* `debug` is from debuginfod. */
 	bool downloaded;
 	/* The DWARF names a supplement, and it was not found. */
@@ -30,6 +32,10 @@ void companions__free(struct companions *companions);
  */
 void companions__seek(struct companions *companions, const struct elf_file *binary, bool lines,
 		      struct debuginfod *debuginfod);
+
+/* For a debug file that was installed, or a server that came up, since. True if it found one. */
+bool companions__seek_again(struct companions *companions, const struct mapped_file *mapped,
+			    bool lines, struct debuginfod *debuginfod);
 
 /* Takes in a finished download. True if it brought a file. */
 bool companions__collect(struct companions *companions);

@@ -15,6 +15,7 @@
 /* In trims, which come once a profile. */
 #define SOURCES_IDLE_LIMIT 8
 #define ANSWERS_IDLE_LIMIT 40
+#define SEEK_AGAIN_AFTER 40
 #define LIMIT_WITHOUT_BUDGET (2 * GIB)
 #define PATIENCE (500 * MILLISECOND)
 
@@ -25,6 +26,7 @@ struct known_file {
 	struct symbol_file_facts facts;
 	unsigned int problems_reported;
 	bool malformed;
+	uint64_t last_sought;
 	/* These two can be evicted. */
 	struct sources *sources;
 	struct answers answers;
@@ -201,6 +203,7 @@ static struct known_file *add_file(struct symbolizer *symbolizer, const struct s
 	if (!known)
 		return NULL;
 	answers__init(&known->answers);
+	known->last_sought = symbolizer->trims;
 	slot = companions__init(&known->companions, file, &symbolizer->config.debug_dirs)
 		       ? NULL
 		       : hashmap__insert(&symbolizer->files, &file->id, NULL);
@@ -213,12 +216,28 @@ static struct known_file *add_file(struct symbolizer *symbolizer, const struct s
 	return known;
 }
 
+/* True if better answers can be had than those that were given. */
+static bool learn_more(struct symbolizer *symbolizer, struct known_file *known,
+		       const struct symbol_file *file)
+{
+	if (!known->mapped && file->mapped) {
+		known->mapped = mapped_file__get(file->mapped);
+		return true;
+	}
+	if (companions__collect(&known->companions))
+		return true;
+	if (symbolizer->trims - known->last_sought < SEEK_AGAIN_AFTER)
+		return false;
+	known->last_sought = symbolizer->trims;
+	return companions__seek_again(&known->companions, known->mapped, symbolizer->config.lines,
+				      symbolizer->debuginfod);
+}
+
 /* NULL without memory. */
 static struct known_file *turn_to(struct symbolizer *symbolizer, const struct symbol_file *file)
 {
 	struct known_file **slot = hashmap__find(&symbolizer->files, &file->id);
 	struct known_file *known = slot ? *slot : add_file(symbolizer, file);
-	bool knows_more;
 
 	if (!known)
 		return NULL;
@@ -227,12 +246,7 @@ static struct known_file *turn_to(struct symbolizer *symbolizer, const struct sy
 		return known;
 	rest_current(symbolizer);
 	symbolizer->current = known;
-	knows_more = companions__collect(&known->companions);
-	if (!known->mapped && file->mapped) {
-		known->mapped = mapped_file__get(file->mapped);
-		knows_more = true;
-	}
-	if (knows_more) {
+	if (learn_more(symbolizer, known, file)) {
 		drop_sources(symbolizer, known);
 		drop_answers(symbolizer, known);
 	}
