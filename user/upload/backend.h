@@ -55,10 +55,11 @@ struct backend {
 
 	/* May take labels off the rows before they are split into parts. May be NULL. */
 	void (*prepare)(struct encoder *encoder, const struct profile *profile, row_list *rows);
-	int (*encode)(const struct encoder *encoder, const struct part *part, struct batch *batch);
+	int (*encode)(const struct encoder *encoder, const struct part *part,
+		      struct request_batch *batch);
 	/* NULL if the backend takes no crash reports. */
 	int (*encode_crash)(const struct encoder *encoder, const struct crash_report *report,
-			    struct batch *batch);
+			    struct request_batch *batch);
 
 	bool (*is_retryable)(long status);
 	/*

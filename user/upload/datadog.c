@@ -320,7 +320,8 @@ static void write_lines(char *lines, size_t size, const struct encoder *encoder,
 			 container);
 }
 
-static int encode(const struct encoder *encoder, const struct part *part, struct batch *batch)
+static int encode(const struct encoder *encoder, const struct part *part,
+		  struct request_batch *batch)
 {
 	char lines[512], boundary[UUID_SIZE], *body = NULL;
 	struct request request = { .route = ROUTE_PROFILE, .lines = lines };
@@ -333,7 +334,7 @@ static int encode(const struct encoder *encoder, const struct part *part, struct
 	write_lines(lines, sizeof(lines), encoder, boundary, labels__get(&labels, "container_id"));
 	err = err ?: encode_pprof(part, &pprof);
 	err = err ?: write_form(&request, &body, boundary, event, &pprof);
-	err = err ?: batch__add(batch, &request);
+	err = err ?: request_batch__add(batch, &request);
 	free(body);
 	free(pprof.bytes);
 	json_decref(event);

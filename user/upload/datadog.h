@@ -14,4 +14,4 @@ json_t *datadog__join(const json_t *tags);
 json_t *datadog__time(uint64_t time);
 
 int datadog__encode_crash(const struct encoder *encoder, const struct crash_report *report,
-			  struct batch *batch);
+			  struct request_batch *batch);

@@ -136,7 +136,7 @@ static json_t *make_telemetry(const struct encoder *encoder, const struct crash_
 }
 
 int datadog__encode_crash(const struct encoder *encoder, const struct crash_report *report,
-			  struct batch *batch)
+			  struct request_batch *batch)
 {
 	static const char lines[] = "Content-Type: application/json\n"
 				    "DD-Telemetry-API-Version: v2\n"
@@ -153,8 +153,8 @@ int datadog__encode_crash(const struct encoder *encoder, const struct crash_repo
 	if (!body)
 		err = -ENOMEM;
 	err = err
-		      ?: batch__add(batch, &(struct request){ ROUTE_CRASH, lines, body,
-							      strlen(body), strlen(body) });
+		      ?: request_batch__add(batch, &(struct request){ ROUTE_CRASH, lines, body,
+								      strlen(body), strlen(body) });
 	free(body);
 	json_decref(telemetry);
 	vector__free(&labels);

@@ -195,7 +195,7 @@ int otlp__pack_resource(const label_list *labels, uint32_t pid, message_bytes *o
 }
 
 int otlp__add_request(const struct target *target, enum route route, const message_bytes *body,
-		      struct batch *batch)
+		      struct request_batch *batch)
 {
 	struct request request = { route, "Content-Type: application/x-protobuf\n", body->items,
 				   body->count, body->count };
@@ -207,7 +207,7 @@ int otlp__add_request(const struct target *target, enum route route, const messa
 		request.lines = "Content-Type: application/x-protobuf\nContent-Encoding: gzip\n";
 		request.body = compressed;
 	}
-	err = err ?: batch__add(batch, &request);
+	err = err ?: request_batch__add(batch, &request);
 	free(compressed);
 	return err;
 }
@@ -250,7 +250,7 @@ static int pack_logs(const struct target *target, const message_bytes *resource,
 }
 
 static int encode_crash(const struct encoder *encoder, const struct crash_report *report,
-			struct batch *batch)
+			struct request_batch *batch)
 {
 	message_bytes resource = {}, record = {}, body = {};
 	label_list labels = {};

@@ -14,7 +14,7 @@ Otlp__Scope otlp__scope(const struct target *target);
 int otlp__pack_resource(const label_list *labels, uint32_t pid, message_bytes *out);
 
 int otlp__add_request(const struct target *target, enum route route, const message_bytes *body,
-		      struct batch *batch);
+		      struct request_batch *batch);
 
 int otlp__encode_profiles(const struct encoder *encoder, const struct part *part,
-			  struct batch *batch);
+			  struct request_batch *batch);

@@ -135,7 +135,7 @@ static bool same_run(const struct row *a, const struct row *b)
 }
 
 int otlp__encode_profiles(const struct encoder *encoder, const struct part *part,
-			  struct batch *batch)
+			  struct request_batch *batch)
 {
 	const struct row *end = part->rows + part->row_count;
 	struct otlp_dictionary dictionary;

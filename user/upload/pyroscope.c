@@ -123,7 +123,7 @@ static void fill_values(const struct profile *profile, const struct row *row, ui
 }
 
 static int add_request(const label_list *labels, const struct pprof_part *pprof,
-		       struct batch *batch)
+		       struct request_batch *batch)
 {
 	Pyroscope__PushRequest push = PYROSCOPE__PUSH_REQUEST__INIT;
 	Pyroscope__Series series = PYROSCOPE__SERIES__INIT, *series_list = &series;
@@ -149,16 +149,18 @@ static int add_request(const label_list *labels, const struct pprof_part *pprof,
 	push.n_series = series.n_samples = 1;
 	err = message__append(&body, &push.base);
 	err = err
-		      ?: batch__add(batch,
-				    &(struct request){ ROUTE_PROFILE,
-						       "Content-Type: application/proto\n"
-						       "Connect-Protocol-Version: 1\n",
-						       body.items, body.count, pprof->plain_size });
+		      ?: request_batch__add(batch,
+					    &(struct request){ ROUTE_PROFILE,
+							       "Content-Type: application/proto\n"
+							       "Connect-Protocol-Version: 1\n",
+							       body.items, body.count,
+							       pprof->plain_size });
 	vector__free(&body);
 	return err;
 }
 
-static int encode(const struct encoder *encoder, const struct part *part, struct batch *batch)
+static int encode(const struct encoder *encoder, const struct part *part,
+		  struct request_batch *batch)
 {
 	const struct profile_type *type = &types[part->rows->event];
 	const struct pprof_dialect dialect = {

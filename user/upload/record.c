@@ -17,7 +17,7 @@ static uint32_t header_crc(struct record_header header)
 	return (uint32_t)crc32_z(0, (const uint8_t *)&header, sizeof(header));
 }
 
-int batch__add(struct batch *batch, const struct request *request)
+int request_batch__add(struct request_batch *batch, const struct request *request)
 {
 	size_t lines_size = strlen(request->lines) + 1;
 	size_t content_size = lines_size + request->body_size;

@@ -44,11 +44,11 @@ struct request {
 };
 
 /* A zeroed one is empty. */
-struct batch {
+struct request_batch {
 	VECTOR(uint8_t) bytes;
 };
 
-int batch__add(struct batch *batch, const struct request *request);
+int request_batch__add(struct request_batch *batch, const struct request *request);
 
 /* `room` is what follows the header. -EPROTONOSUPPORT: a later version; -EBADMSG: damaged. */
 int record_header__check(const struct record_header *header, uint64_t room);

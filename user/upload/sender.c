@@ -312,7 +312,7 @@ fail:
 	return err;
 }
 
-int sender__queue(struct sender *sender, struct batch *batch)
+int sender__queue(struct sender *sender, struct request_batch *batch)
 {
 	int err;
 

@@ -20,7 +20,7 @@ struct sender;
 int sender__start(const struct sender_config *config, struct sender **out);
 
 /* Moves the batch into the spool. */
-int sender__queue(struct sender *sender, struct batch *batch);
+int sender__queue(struct sender *sender, struct request_batch *batch);
 
 /* The size of request to encode: the target's limit, or less since the backend answered 413. */
 uint64_t sender__max_size(const struct sender *sender);

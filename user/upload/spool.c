@@ -273,7 +273,7 @@ static void admit(struct spool *spool, uint64_t time)
 		drop(spool, oldest(spool, true), LOSS_QUEUE_FULL);
 }
 
-int spool__push(struct spool *spool, struct batch *batch)
+int spool__push(struct spool *spool, struct request_batch *batch)
 {
 	struct queued_batch queued = { .time = clock__unix(), .size = batch->bytes.count };
 	int err;
@@ -281,7 +281,7 @@ int spool__push(struct spool *spool, struct batch *batch)
 	if (!queued.size)
 		return 0;
 	queued.memory = realloc(batch->bytes.items, queued.size) ?: batch->bytes.items;
-	*batch = (struct batch){};
+	*batch = (struct request_batch){};
 	err = scan(&queued, -1);
 
 	pthread_mutex_lock(&spool->lock);

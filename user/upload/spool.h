@@ -45,7 +45,7 @@ int spool__open(const struct spool_config *config, struct spool **out);
 size_t spool__close(struct spool *spool);
 
 /* Takes the batch's bytes and leaves it empty. The oldest batches make room. */
-int spool__push(struct spool *spool, struct batch *batch);
+int spool__push(struct spool *spool, struct request_batch *batch);
 
 /* Returns false if the lane has nothing now. What is taken must be given back. */
 bool spool__take(struct spool *spool, enum spool_lane lane, struct spooled *out);

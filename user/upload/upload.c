@@ -198,7 +198,7 @@ int uploader__open(const struct upload_config *config, struct uploader **out)
 }
 
 static void encode_parts(struct channel *channel, struct splitter *splitter, row_list *rows,
-			 struct batch *batch)
+			 struct request_batch *batch)
 {
 	const struct backend *backend = channel->target.backend;
 	const struct profile *profile = splitter->profile;
@@ -222,7 +222,7 @@ static void encode_parts(struct channel *channel, struct splitter *splitter, row
 }
 
 static int encode(struct channel *channel, const struct profile *profile, unsigned split_by,
-		  struct batch *batch)
+		  struct request_batch *batch)
 {
 	const struct target *target = &channel->target;
 	struct splitter splitter;
@@ -241,7 +241,7 @@ static int encode(struct channel *channel, const struct profile *profile, unsign
 }
 
 /* `err` is the result of encoding the batch. */
-static int queue(struct channel *channel, struct batch *batch, int err)
+static int queue(struct channel *channel, struct request_batch *batch, int err)
 {
 	err = err ?: sender__queue(channel->sender, batch);
 	vector__free(&batch->bytes);
@@ -256,7 +256,7 @@ int uploader__submit(struct uploader *uploader, const struct profile *profile)
 
 	for (size_t i = 0; i < uploader->channel_count; i++) {
 		struct channel *channel = &uploader->channels[i];
-		struct batch batch = {};
+		struct request_batch batch = {};
 		int err = encode(channel, profile, uploader->split_by, &batch);
 
 		losses__report(&channel->losses);
@@ -272,7 +272,7 @@ int uploader__submit_crash(struct uploader *uploader, const struct crash_report 
 	for (size_t i = 0; i < uploader->channel_count; i++) {
 		struct channel *channel = &uploader->channels[i];
 		const struct backend *backend = channel->target.backend;
-		struct batch batch = {};
+		struct request_batch batch = {};
 
 		if (backend->encode_crash)
 			failure = queue(channel, &batch,
