@@ -18,8 +18,8 @@ struct walk {
 	const struct dying_process *process;
 	struct pool *strings;
 	Dwfl *dwfl;
-	const struct thread_snapshot *source;
-	struct crash_thread *thread;
+	struct thread_snapshot source;
+	struct crash_thread thread;
 	bool has_block;
 	uint64_t block_address;
 	uint8_t block[MEMORY_BLOCK];
@@ -73,12 +73,12 @@ static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context)
 	if (*thread_context)
 		return 0;
 	*thread_context = walk;
-	return walk->source->tid;
+	return walk->source.tid;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
-	const struct thread_snapshot *source = ((struct walk *)context)->source;
+	const struct thread_snapshot *source = &((struct walk *)context)->source;
 
 	dwfl_thread_state_register_pc(thread, source->pc);
 	return dwfl_thread_state_registers(thread, 0, CRASH_REGISTER_COUNT, source->registers);
@@ -172,29 +172,44 @@ static int add_frame(Dwfl_Frame *state, void *context)
 	bool interrupted;
 	Dwarf_Addr pc;
 
-	if (walk->thread->frames.count == MAX_FRAMES || !dwfl_frame_pc(state, &pc, &interrupted) ||
-	    vector__push(&walk->thread->frames, describe(walk, pc, !interrupted)))
+	if (walk->thread.frames.count == MAX_FRAMES || !dwfl_frame_pc(state, &pc, &interrupted) ||
+	    vector__push(&walk->thread.frames, describe(walk, pc, !interrupted)))
 		return DWARF_CB_ABORT;
 	return DWARF_CB_OK;
 }
 
+/* A call through a wild pointer lands where there are no rules, with its caller still at hand. */
+static int skip_wild_call(struct walk *walk)
+{
+	struct thread_snapshot *source = &walk->source;
+	Dwarf_Word top;
+
+	if (dwfl_addrmodule(walk->dwfl, source->pc) ||
+	    !read_word(walk->dwfl, source->registers[CRASH_SP], &top, walk))
+		return 0;
+	if (vector__push(&walk->thread.frames, describe(walk, source->pc, false)))
+		return -ENOMEM;
+	source->pc = registers__return(source->registers, top) - 1;
+	return 0;
+}
+
 static int add_thread(struct walk *walk, bool attached, struct crash_report *report)
 {
-	struct crash_thread thread = { .tid = walk->source->tid };
-	char name[sizeof(walk->source->name) + 1] = "";
+	struct crash_thread *thread = &walk->thread;
+	int err;
 
-	memcpy(name, walk->source->name, sizeof(walk->source->name));
-	thread.name = keep(walk, name);
-	walk->thread = &thread;
-	thread.complete =
-		attached && !dwfl_getthread_frames(walk->dwfl, thread.tid, add_frame, walk);
-	walk->thread = NULL;
-	if ((thread.frames.count ||
-	     !vector__push(&thread.frames, describe(walk, walk->source->pc, false))) &&
-	    !vector__push(&report->threads, thread))
-		return 0;
-	vector__free(&thread.frames);
-	return -ENOMEM;
+	walk->source.name[sizeof(walk->source.name) - 1] = '\0';
+	*thread = (struct crash_thread){ .tid = walk->source.tid,
+					 .name = keep(walk, walk->source.name) };
+	err = skip_wild_call(walk);
+	thread->complete =
+		attached && !dwfl_getthread_frames(walk->dwfl, thread->tid, add_frame, walk);
+	if (!err && !thread->frames.count)
+		err = vector__push(&thread->frames, describe(walk, walk->source.pc, false));
+	err = err ?: vector__push(&report->threads, *thread);
+	if (err)
+		vector__free(&thread->frames);
+	return err;
 }
 
 int backtrace__collect(const struct dying_process *process, struct pool *strings,
@@ -214,8 +229,8 @@ int backtrace__collect(const struct dying_process *process, struct pool *strings
 	report_modules(&walk);
 	attached = dwfl_attach_state(walk.dwfl, NULL, process->snapshot->pid, &threads, &walk);
 	for (int i = 0; !err && i < SNAPSHOT_MAX_THREADS; i++) {
-		walk.source = &process->snapshot->threads[i];
-		if (walk.source->tid)
+		walk.source = process->snapshot->threads[i];
+		if (walk.source.tid)
 			err = add_thread(&walk, attached, report);
 	}
 	dwfl_end(walk.dwfl);

@@ -49,22 +49,39 @@ static unsigned record_thread(const ucontext_t *context)
 	return place;
 }
 
+/* /proc may belong to an outer PID namespace. The id in ours is the last on the line NSpid. */
+static pid_t own_id_of(int folder, const char *name)
+{
+	int thread = openat(folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int file = openat(thread, "status", O_RDONLY | O_CLOEXEC);
+	char status[4096] = "";
+	const char *line =
+		read(file, status, sizeof(status) - 1) > 0 ? strstr(status, "\nNSpid:") : NULL;
+	pid_t tid = 0;
+
+	for (const char *at = line ? line + 1 : name; *at && *at != '\n'; at++)
+		tid = *at >= '0' && *at <= '9' ? tid * 10 + *at - '0' : 0;
+	close(file);
+	close(thread);
+	return tid;
+}
+
 static unsigned signal_other_threads(void)
 {
 	int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	_Alignas(struct dirent64) char entries[2048];
+	const struct dirent64 *entry;
 	unsigned count = 0;
 	ssize_t size;
 
 	if (folder < 0)
 		return 0;
 	while ((size = getdents64(folder, entries, sizeof(entries))) > 0) {
-		for (char *at = entries; at < entries + size;
-		     at += ((struct dirent64 *)at)->d_reclen) {
-			pid_t tid = 0;
+		for (ssize_t at = 0; at < size; at += entry->d_reclen) {
+			pid_t tid;
 
-			for (char *digit = ((struct dirent64 *)at)->d_name; *digit >= '0'; digit++)
-				tid = tid * 10 + *digit - '0';
+			entry = (const struct dirent64 *)(entries + at);
+			tid = *entry->d_name == '.' ? 0 : own_id_of(folder, entry->d_name);
 			count += tid && tid != gettid() && !tgkill(getpid(), tid, ROLL_CALL_SIGNAL);
 		}
 	}

@@ -5,6 +5,7 @@
 #include <ucontext.h>
 
 #define CRASH_REGISTER_COUNT 17
+#define CRASH_SP 7
 
 /* Returns the program counter. */
 static inline uint64_t registers__read(const ucontext_t *context, uint64_t *registers)
@@ -17,6 +18,13 @@ static inline uint64_t registers__read(const ucontext_t *context, uint64_t *regi
 	for (int i = 0; i < CRASH_REGISTER_COUNT; i++)
 		registers[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
 	return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
+/* Undoes a call that has only just been made. Returns its return address. */
+static inline uint64_t registers__return(uint64_t *registers, uint64_t top_of_stack)
+{
+	registers[CRASH_SP] += sizeof(top_of_stack);
+	return top_of_stack;
 }
 
 #define CRASH_STACK_WORD(word) (word)

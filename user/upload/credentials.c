@@ -17,7 +17,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Shorter values, such as that of "X-Debug: 1", would blot out ordinary text. */
-#define MIN_REDACTED_HEADER 6
+#define MIN_REDACTED_VALUE 6
 
 void credentials__free(struct credentials *credentials)
 {
@@ -167,34 +167,42 @@ char *credentials__lines(const struct credentials *credentials)
 	return NULL;
 }
 
-static void blot_out(char *text, const char *secret)
+static void blot_out(char *text, const char *secret, size_t length)
 {
-	size_t length = secret ? strlen(secret) : 0;
-
-	while (length && (text = strstr(text, secret))) {
+	while (length && (text = memmem(text, strlen(text), secret, length))) {
 		memset(text, '*', length);
 		text += length;
 	}
 }
 
+/* Of each item in a list of headers or parameters, what follows the last `separator`. */
+static void blot_out_values(char *text, const char *list, char end, char separator)
+{
+	while (*list) {
+		const char *item_end = strchrnul(list, end);
+		const char *value = memrchr(list, separator, (size_t)(item_end - list));
+
+		if (value && item_end - value > MIN_REDACTED_VALUE)
+			blot_out(text, value + 1, (size_t)(item_end - value - 1));
+		list = item_end + (*item_end != '\0');
+	}
+}
+
 void credentials__redact(const struct credentials *credentials, char *text)
 {
-	char *lines = credentials__lines(credentials), *rest = lines, *line;
+	const char *secrets[] = { credentials->password.value, credentials->token.value,
+				  credentials->api_key.value, credentials->query };
+	char *lines = credentials__lines(credentials);
 
 	if (!lines) {
 		*text = '\0';
 		return;
 	}
-	while ((line = strsep(&rest, "\n")) && *line) {
-		const char *last_word = strrchr(line, ' ') + 1;
-
-		if (strlen(last_word) >= MIN_REDACTED_HEADER)
-			blot_out(text, last_word);
-	}
+	blot_out_values(text, lines, '\n', ' ');
 	free(lines);
-	blot_out(text, credentials->password.value);
-	blot_out(text, credentials->token.value);
-	blot_out(text, credentials->api_key.value);
+	for (size_t i = 0; i < ARRAY_SIZE(secrets); i++)
+		blot_out(text, secrets[i], secrets[i] ? strlen(secrets[i]) : 0);
+	blot_out_values(text, credentials->query ?: "", '&', '=');
 }
 
 static bool is_named(const char *entry, const char *prefix, const char *suffix)

@@ -19,6 +19,7 @@ struct credentials {
 	const char *user;
 	struct secret password, token, api_key;
 	VECTOR(struct header) headers;
+	const char *query; /* of the URL, which may hold a key */
 };
 
 void credentials__free(struct credentials *credentials);

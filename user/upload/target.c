@@ -145,6 +145,7 @@ void target__route(struct target *target, const struct address *address, const c
 	if (crash_path)
 		target->urls[ROUTE_CRASH] =
 			target__format(target, "%s%s%s", base, crash_path, address->query);
+	target->credentials.query = address->query;
 	target->socket = address->socket;
 	target->shown =
 		address->socket ? target__format(target, "unix://%s", address->socket) : base;

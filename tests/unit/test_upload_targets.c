@@ -1,0 +1,97 @@
+/* What no test may see by sending: the usual addresses. Nothing here opens a connection. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "user/upload/target.h"
+#include "user/upload/upload.h"
+
+static const struct upload_config config = { .version = "1" };
+
+static int clear_environment(void **state)
+{
+	(void)state;
+	return clearenv();
+}
+
+static void assert_urls(const char *text, const char *profiles, const char *crashes)
+{
+	struct target target;
+
+	assert_int_equal(target__init(&target, text, &config), 0);
+	assert_string_equal(target.urls[ROUTE_PROFILE], profiles);
+	assert_string_equal(target.urls[ROUTE_CRASH] ?: "none", crashes);
+	target__free(&target);
+}
+
+static void a_kind_alone_means_its_usual_address(void **state)
+{
+	(void)state;
+	assert_urls("pyroscope", "http://localhost:4040/push.v1.PusherService/Push", "none");
+	assert_urls("otlp", "http://localhost:4318/v1development/profiles",
+		    "http://localhost:4318/v1/logs");
+}
+
+static void datadogs_site_gives_both_of_its_intakes(void **state)
+{
+	(void)state;
+	setenv("DD_API_KEY", "key", 1);
+	assert_urls("datadog=https://intake.profile.a.invalid",
+		    "https://intake.profile.a.invalid/api/v2/profile",
+		    "https://instrumentation-telemetry-intake.a.invalid/api/v2/apmtelemetry");
+	setenv("DD_SITE", "b.invalid", 1);
+	setenv("DD_AGENT_HOST", "unused.invalid", 1);
+	setenv("DD_PROFILING_AGENTLESS", "TRUE", 1);
+	assert_urls("datadog", "https://intake.profile.b.invalid/api/v2/profile",
+		    "https://instrumentation-telemetry-intake.b.invalid/api/v2/apmtelemetry");
+}
+
+static void an_agents_host_may_be_an_ipv6_address(void **state)
+{
+	(void)state;
+	setenv("DD_AGENT_HOST", "::1", 1);
+	assert_urls("datadog", "http://[::1]:8126/profiling/v1/input",
+		    "http://[::1]:8126/telemetry/proxy/api/v2/apmtelemetry");
+}
+
+static void a_grpc_endpoint_is_refused_unless_a_url_is_given(void **state)
+{
+	struct target target;
+
+	(void)state;
+	setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", 1);
+	assert_int_equal(target__init(&target, "otlp", &config), -EINVAL);
+	target__free(&target);
+	assert_urls("OTLP=HTTPS://a.invalid/b/", "https://a.invalid/b/v1development/profiles",
+		    "https://a.invalid/b/v1/logs");
+}
+
+static void only_variables_with_our_secrets_are_kept_from_a_command(void **state)
+{
+	(void)state;
+	assert_true(upload__is_secret_variable("DD_API_KEY=x"));
+	assert_true(upload__is_secret_variable("EBPFPROF_PYROSCOPE_PASSWORD"));
+	assert_true(upload__is_secret_variable("OTEL_EXPORTER_OTLP_HEADERS=a=b"));
+	assert_true(upload__is_secret_variable("OTEL_EXPORTER_OTLP_ENDPOINT=http://a:b@c"));
+	assert_false(upload__is_secret_variable("OTEL_EXPORTER_OTLP_ENDPOINT=http://c"));
+	assert_false(upload__is_secret_variable("DD_SERVICE=DD_API_KEY"));
+	assert_false(upload__is_secret_variable("GITHUB_TOKEN=x"));
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup(name, clear_environment)
+	const struct CMUnitTest tests[] = {
+		TEST(a_kind_alone_means_its_usual_address),
+		TEST(datadogs_site_gives_both_of_its_intakes),
+		TEST(an_agents_host_may_be_an_ipv6_address),
+		TEST(a_grpc_endpoint_is_refused_unless_a_url_is_given),
+		TEST(only_variables_with_our_secrets_are_kept_from_a_command),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
