@@ -8,7 +8,7 @@ cd "$1"
 await() {
 	for _ in $(seq 120); do
 		! "$@" || return 0
-		sleep 0.5
+		sleep 2
 	done
 	journalctl -u ebpfprof
 	echo "gave up waiting for: $*"
@@ -17,6 +17,12 @@ await() {
 
 journal_has() {
 	journalctl -u ebpfprof -o cat | grep -q "$1"
+}
+
+# An emulator takes several intervals to compile the system's tables.
+copy_settled_profile() {
+	cp /var/lib/ebpfprof/last.folded . 2>/dev/null && grep -q leaf last.folded &&
+		! grep -q 'table-pending.*;leaf' last.folded
 }
 
 dpkg -i /opt/ebpfprof.deb >/dev/null
@@ -49,9 +55,7 @@ rm /home/private/deleted
 
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 systemctl restart ebpfprof
-await grep -qs 'deleted;.*;leaf' /var/lib/ebpfprof/last.folded
-sleep 6
-cp /var/lib/ebpfprof/last.folded .
+await copy_settled_profile
 cp "/proc/$(systemctl show -P MainPID ebpfprof)/status" .
 await grep -qs POST requests
 systemctl stop kept deleted ebpfprof
