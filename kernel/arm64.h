@@ -5,6 +5,7 @@
 
 #define PSR_MODE32_BIT 0x10
 #define SYSCALL_SIZE 4
+#define UPROBE_SLOT_SIZE 4
 /* What a return takes off the stack. */
 #define RETURN_SIZE 0
 
@@ -63,4 +64,9 @@ INLINE void registers__undo_breakpoint(struct registers *registers __attribute__
 INLINE __u64 trampoline__stack_use(__u64 offset __attribute__((unused)))
 {
 	return 0;
+}
+
+INLINE bool trampoline__has_return_address(__u64 offset __attribute__((unused)))
+{
+	return false;
 }

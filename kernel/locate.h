@@ -114,13 +114,15 @@ INLINE void walker__see_through_uprobes(struct walker *walker)
 
 	if (offset >> settings.page_shift)
 		return;
-	if (frame->interrupted && READ_FIELD(struct uprobe_task, task, active_uprobe)) {
-		frame->pc += READ_FIELD(struct uprobe_task, task, vaddr) -
-			     READ_FIELD(struct uprobe_task, task, xol_vaddr);
+	if (offset >= UPROBE_SLOT_SIZE) {
+		frame->pc = READ_FIELD(struct uprobe_task, task, vaddr) + offset % UPROBE_SLOT_SIZE;
 		return;
 	}
 	frame->value[UNWIND_SP] += trampoline__stack_use(offset);
-	walker__undo_return_probe(walker);
+	if (!trampoline__has_return_address(offset))
+		walker__undo_return_probe(walker);
+	else if (unwind_stack__read(&walker->stack, frame->value[UNWIND_SP] - 8, &frame->pc))
+		frame->interrupted = false;
 }
 
 /* Makes the mapping of an address the current one. Returns a reason. */

@@ -45,10 +45,10 @@ INLINE void tally(__u32 which)
 }
 
 /* Reads a field of a kernel struct whose address is only a number to the verifier; 0 on a fault. */
-#define READ_FIELD(type, address, field)                                   \
-	({                                                                 \
-		__u64 field_ = 0;                                          \
-		bpf_probe_read_kernel(&field_, sizeof(((type *)0)->field), \
-				      &((type *)(address))->field);        \
-		field_;                                                    \
+#define READ_FIELD(type, address, field)                                         \
+	({                                                                       \
+		__u64 field_ = 0;                                                \
+		bpf_probe_read_kernel(&field_, bpf_core_field_size(type, field), \
+				      &((type *)(address))->field);              \
+		field_;                                                          \
 	})

@@ -59,6 +59,12 @@ INLINE __u64 task__switches(const volatile struct task_struct *task)
 	return task->nvcsw + task->nivcsw;
 }
 
+/* The field's size differs between kernels. */
+INLINE bool task__is_on_cpu(struct task_struct *task)
+{
+	return READ_FIELD(struct task_struct, task, on_cpu);
+}
+
 /* The task ran during the walk, and the scheduler's tracepoint may have opened a newer wait. */
 INLINE void sleeper__abandon(struct walker *walker)
 {
@@ -87,7 +93,8 @@ int sample_sleeper(struct bpf_iter__task *context)
 	match = target__match(task, pid);
 	switches = task__switches(task);
 	entry = bpf_map_lookup_elem(&waits, &tid);
-	if (match == CGROUP_STATE_OTHER || !tid || task->on_cpu || (entry && entry->weight == 1))
+	if (match == CGROUP_STATE_OTHER || !tid || task__is_on_cpu(task) ||
+	    (entry && entry->weight == 1))
 		return 0;
 	if (entry)
 		wait__close(walker, tid, entry);
@@ -99,7 +106,7 @@ int sample_sleeper(struct bpf_iter__task *context)
 		walker, bpf_get_task_stack(task, walker__frames(walker), MAX_KERNEL_FRAMES * 8, 0));
 	if (task__has_user_stack(task))
 		sleeper__add_user_frames(walker, task);
-	if (task->on_cpu || task__switches(task) != switches)
+	if (task__is_on_cpu(task) || task__switches(task) != switches)
 		sleeper__abandon(walker);
 	else
 		wait__send(walker);

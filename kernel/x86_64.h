@@ -7,6 +7,7 @@
 #define USER_CS_XEN 0xe033
 #define SYSCALL_SIZE 2
 #define INT3 0xcc
+#define UPROBE_SLOT_SIZE 128
 /* What a return takes off the stack. */
 #define RETURN_SIZE 8
 
@@ -81,8 +82,18 @@ INLINE void registers__undo_breakpoint(struct registers *registers)
 		registers->ip--;
 }
 
-/* Since Linux 6.11 the trampoline of return probes pushes three registers and makes a call. */
+/*
+ * Since Linux 6.11 the trampoline of return probes is "push rax; push rcx; push r11; mov; syscall;
+ * pop r11; pop rcx; ret", and the call puts the return address in place of rax. It was one int3.
+ */
 INLINE __u64 trampoline__stack_use(__u64 offset)
 {
-	return offset < 2 ? 8 * offset : offset < 4 ? 16 : 24;
+	if (offset < 4)
+		return 8 * (offset < 2 ? offset : 2);
+	return offset < 15 ? 24 : offset == 15 ? 16 : 8;
+}
+
+INLINE bool trampoline__has_return_address(__u64 offset)
+{
+	return offset >= 13;
 }

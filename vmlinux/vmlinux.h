@@ -120,8 +120,6 @@ struct return_instance {
 
 struct uprobe_task {
 	unsigned long vaddr;
-	struct uprobe *active_uprobe;
-	unsigned long xol_vaddr;
 	struct return_instance *return_instances;
 };
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from support.expect import assert_complete
-from support.pprof import pprof
+from support.pprof import pprof_top
 from support.processes import Process
 from support.profiler import Profiler, ebpfprof, profile
 from support.workloads import build
@@ -70,7 +70,9 @@ def test_a_leak_tops_what_is_in_use_and_freed_blocks_are_not_there(allocator):
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc", "mimalloc"])
 def test_operator_new_counts_once_is_followed_and_may_throw(allocator):
     program = linked_with(allocator, "allocate_objects.cc")
-    run = profile("-e", "alloc", "--inuse", "--alloc-interval", "4K", "--", program)
+    # Debian's mimalloc aborts where it should throw.
+    throw = ["throw"] * (allocator != "mimalloc")
+    run = profile("-e", "alloc", "--inuse", "--alloc-interval", "4K", "--", program, *throw)
 
     for site in ("from_new", "from_array", "from_nothrow", "from_aligned", "leak"):
         stacks = run.events["alloc"].containing(site)
@@ -79,7 +81,7 @@ def test_operator_new_counts_once_is_followed_and_may_throw(allocator):
     inuse = run.events["inuse"]
     assert inuse.containing("leak").total == 2000 * 4096
     assert not inuse.where(lambda stack: stack.user[-2].startswith("from_"))
-    assert run.stdout == "caught\n"
+    assert run.stdout == "caught\n" * len(throw)
 
 
 def test_objects_are_estimated_too(tmp_path):
@@ -97,10 +99,8 @@ def test_objects_are_estimated_too(tmp_path):
         COUNT,
     )
 
-    top = pprof("-top", "-cum", "-sample_index=alloc_objects", tmp_path / "out.pb.gz")
-
-    (line,) = [line for line in top.splitlines() if line.endswith(" from_calloc")]
-    assert int(line.split()[3]) == pytest.approx(COUNT, rel=0.1)
+    _, objects = pprof_top(tmp_path / "out.pb.gz", "alloc_objects")["from_calloc"]
+    assert objects == pytest.approx(COUNT, rel=0.1)
 
 
 def test_running_processes_are_probed_and_others_are_not():
@@ -141,7 +141,12 @@ def test_cpu_samples_see_through_return_probes():
     stacks = run.events["cpu"]
     assert_complete(stacks, share=0.97)
     assert stacks.share(lambda stack: any(frame.startswith("from_") for frame in stack.user)) > 0.9
-    assert "runs into the allocator's probes" in run.stderr or run.stats["alloc_traps"] > 400_000
+
+
+def test_a_target_that_feels_the_probes_is_warned_about():
+    target = Process(build("allocate.c"), "forever").wait_for("alive")
+
+    Profiler("-e", "alloc", "-p", target.pid).wait_for("runs into the allocator's probes")
 
 
 def test_killing_the_profiler_leaves_the_target_running():

@@ -1,4 +1,5 @@
-// Allocates through each kind of operator new, leaks through one, and has one throw.
+// Allocates through each kind of operator new, leaks through one, and with an argument has one
+// throw.
 #include <cstdio>
 #include <new>
 
@@ -31,7 +32,7 @@ SITE(from_nothrow, new(std::nothrow) plain, delete got)
 SITE(from_aligned, new aligned, delete got)
 SITE(leak, new char[4096], )
 
-int main()
+int main(int argc, char **)
 {
 	static volatile size_t absurd = size_t{ 1 } << 60;
 
@@ -40,6 +41,8 @@ int main()
 	from_nothrow();
 	from_aligned();
 	leak();
+	if (argc == 1)
+		return 0;
 	try {
 		sink = new char[absurd];
 	} catch (const std::bad_alloc &) {

@@ -198,6 +198,7 @@ static int deliver(struct session *session)
 		interval_log__write(session->log);
 	if (session->stats)
 		failed |= stats_file__write(session->stats) != 0;
+	processes__warn_of_unseen_targets(session->processes);
 	print_summary(session, session->log ? NULL : profile);
 	profile__free(profile);
 	return failed ? -EIO : 0;
