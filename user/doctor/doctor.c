@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -59,6 +60,18 @@ static int probe_quietly(char *said, size_t size)
 	return err;
 }
 
+/* Cuts a message after its first line, the cause, and returns the rest, the cure, as one line. */
+static char *split_message(char *message)
+{
+	size_t length = strcspn(message, "\n");
+	char *cure = message + length + (message[length] != '\0');
+
+	message[length - (length && message[length - 1] == '.')] = '\0';
+	for (char *newline; (newline = strchr(cure, '\n'));)
+		*newline = newline[1] ? ' ' : '\0';
+	return cure;
+}
+
 static bool can_profile(const json_t *report)
 {
 	return json_is_true(json_object_get(report, "can_profile"));
@@ -83,7 +96,7 @@ static void check_host(const struct doctor_config *config, json_t *report)
 	/* Warnings may come before the error. */
 	for (char *next = said; (next = strstr(next, LOG_PREFIX)); cause = next)
 		next += strlen(LOG_PREFIX);
-	cure = report__split_message(cause);
+	cure = split_message(cause);
 	add_check(report, "sampling", HOST_UNFIT, cause[0] ? cause : strerror(-err), cure);
 }
 

@@ -1,5 +1,6 @@
 #include "user/doctor/process_check.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -110,20 +111,30 @@ static int check_mapping(const struct process_mapping *mapping, void *context)
 	return 0;
 }
 
+/* Advice reads "cause: cure." */
+static void add_advice(json_t *report, char *advice)
+{
+	char *cure = strstr(advice, ": ");
+
+	if (cure) {
+		*cure = '\0';
+		cure += 2;
+		*cure = (char)toupper((unsigned char)*cure);
+	}
+	report__add_problem(report, "runtime-switch", advice, cure);
+}
+
 static void check_runtime(pid_t pid, json_t *report)
 {
 	struct jit_diagnosis diagnosis;
-	char *cure;
 
 	report__set(report, "runtime", NULL);
 	if (jit_runtime__diagnose(pid, &diagnosis))
 		return;
 	if (diagnosis.runtime != JIT_RUNTIME_UNKNOWN)
 		report__set(report, "runtime", jit_runtime__name(diagnosis.runtime));
-	if (!diagnosis.advice[0])
-		return;
-	cure = report__split_message(diagnosis.advice);
-	report__add_problem(report, "runtime-switch", diagnosis.advice, cure);
+	for (char *line, *rest = diagnosis.advice; (line = strsep(&rest, "\n")) && line[0];)
+		add_advice(report, line);
 }
 
 static int check_files(struct inquiry *inquiry)

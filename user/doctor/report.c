@@ -15,17 +15,6 @@ void report__set(json_t *object, const char *key, const char *text)
 	free(copy);
 }
 
-char *report__split_message(char *message)
-{
-	size_t length = strcspn(message, "\n");
-	char *cure = message + length + (message[length] != '\0');
-
-	message[length - (length && message[length - 1] == '.')] = '\0';
-	for (char *newline; (newline = strchr(cure, '\n'));)
-		*newline = newline[1] ? ' ' : '\0';
-	return cure;
-}
-
 void report__add_problem(json_t *object, const char *kind, const char *detail, const char *cure)
 {
 	json_t *problem = json_object();

@@ -7,9 +7,6 @@
 /* Sets a string, or null for NULL or "". Whatever a process chose as the text, it stays text. */
 void report__set(json_t *object, const char *key, const char *text);
 
-/* Cuts a message after its first line, the cause, and returns the rest, the cure, as one line. */
-char *report__split_message(char *message);
-
 /* Adds to the object's "problems". */
 void report__add_problem(json_t *object, const char *kind, const char *detail, const char *cure);
 

@@ -88,6 +88,7 @@ static bool choose_alias(const struct symbol_table *table, const struct range *l
 	size_t earlier = last - table->index.ranges.items;
 	uint64_t best = UINT64_MAX;
 
+	*out = (struct symbol){ .name = "" };
 	for (size_t i = 0; i <= earlier && i < MAX_ALIASES && (last - i)->start == last->start;
 	     i++) {
 		struct elf_symbol symbol = elf_symbols__at(&table->symbols, (last - i)->value);

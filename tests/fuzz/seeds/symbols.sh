@@ -14,7 +14,13 @@ build() {
 build dwarf5 -g
 build dwarf4 -gdwarf-4 -fcf-protection -Wl,-z,ibtplt
 build zlib -g -gz
-build split -g -gsplit-dwarf
+build split -gdwarf-4 -gsplit-dwarf
+dwp -o package ./*.dwo
+for section in $(readelf -SW package | grep -o '\.debug_[a-z_.]*'); do
+	objcopy --dump-section "$section=section" package
+	objcopy --add-section "$section=section" split
+done
+rm -f package section ./*.dwo
 objcopy --remove-section=.debug_aranges dwarf4
 objcopy --strip-debug dwarf5 symbols
 xz symbols
