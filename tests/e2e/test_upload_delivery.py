@@ -187,15 +187,27 @@ def test_a_request_that_always_fails_blocks_no_other(intake, tmp_path):
         intake.until(lambda: intake.totals("pyroscope") == {"a": 1, "b": 1})
 
 
-def test_requests_shrink_after_a_413(intake, tmp_path):
+@each_backend
+def test_what_is_answered_with_413_arrives_in_pieces_and_later_requests_fit(intake, tmp_path, kind):
     def respond(request):
-        return Reply(413) if len(request.body) > 60_000 else None
+        return Reply(413) if len(request.body) > 50_000 else None
 
     with Gateway(intake, respond).listen() as gateway:
+        driver = Driver(f"{kind}={gateway.url}", spool_dir=tmp_path)
+        driver.submit(*map(bulky, "abcdefghijkl"))
+        intake.until(lambda: len(intake.totals(kind)) == 12)
+        earlier = len(gateway.requests)
+        driver.submit(*map(bulky, "mnop")).finish()
+    assert intake.settle().totals(kind) == dict.fromkeys("abcdefghijklmnop", 1)
+    assert {len(found["stack"]) for found in intake.samples(kind)} == {41}
+    assert not any(map(respond, gateway.requests[earlier:]))
+
+
+def test_splitting_ends_when_every_request_gets_413(intake, tmp_path):
+    with Gateway(intake, lambda request: Reply(413)).listen() as gateway:
         driver = Driver(f"otlp={gateway.url}", spool_dir=tmp_path)
-        driver.submit(*map(bulky, "abcd")).wait_for("max-size")
-        driver.submit(*map(bulky, "efgh")).finish()
-    assert intake.settle().totals("otlp") == dict.fromkeys("efgh", 1)
+        metrics = driver.submit(bulky("a"), sample("b" * 50_000, "main")).finish(3)
+    assert metrics["uploads_dropped", "rejected"] == 2
 
 
 def test_a_fleet_does_not_arrive_at_once(intake, tmp_path):

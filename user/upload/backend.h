@@ -21,7 +21,7 @@ struct series {
 struct encoder {
 	const struct target *target;
 	char run_id[UUID_SIZE];
-	uint64_t sequence;     /* counts the intervals */
+	uint64_t sequence;     /* of the interval, from 1 */
 	struct hashmap series; /* by the hash of the labels */
 	bool series_limit_logged;
 };

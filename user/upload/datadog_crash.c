@@ -153,8 +153,11 @@ int datadog__encode_crash(const struct encoder *encoder, const struct crash_repo
 	if (!body)
 		err = -ENOMEM;
 	err = err
-		      ?: request_batch__add(batch, &(struct request){ ROUTE_CRASH, lines, body,
-								      strlen(body), strlen(body) });
+		      ?: request_batch__add(batch, &(struct request){ .route = ROUTE_CRASH,
+								      .lines = lines,
+								      .body = body,
+								      .body_size = strlen(body),
+								      .cost = strlen(body) });
 	free(body);
 	json_decref(telemetry);
 	vector__free(&labels);

@@ -197,8 +197,11 @@ int otlp__pack_resource(const label_list *labels, uint32_t pid, message_bytes *o
 int otlp__add_request(const struct target *target, enum route route, const message_bytes *body,
 		      struct request_batch *batch)
 {
-	struct request request = { route, "Content-Type: application/x-protobuf\n", body->items,
-				   body->count, body->count };
+	struct request request = { .route = route,
+				   .lines = "Content-Type: application/x-protobuf\n",
+				   .body = body->items,
+				   .body_size = body->count,
+				   .cost = body->count };
 	uint8_t *compressed = NULL;
 	int err = 0;
 

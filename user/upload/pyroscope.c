@@ -149,12 +149,14 @@ static int add_request(const label_list *labels, const struct pprof_part *pprof,
 	push.n_series = series.n_samples = 1;
 	err = message__append(&body, &push.base);
 	err = err
-		      ?: request_batch__add(batch,
-					    &(struct request){ ROUTE_PROFILE,
-							       "Content-Type: application/proto\n"
-							       "Connect-Protocol-Version: 1\n",
-							       body.items, body.count,
-							       pprof->plain_size });
+		      ?: request_batch__add(
+				 batch,
+				 &(struct request){ .route = ROUTE_PROFILE,
+						    .lines = "Content-Type: application/proto\n"
+							     "Connect-Protocol-Version: 1\n",
+						    .body = body.items,
+						    .body_size = body.count,
+						    .cost = pprof->plain_size });
 	vector__free(&body);
 	return err;
 }

@@ -42,6 +42,7 @@ int request_batch__add(struct request_batch *batch, const struct request *reques
 	header.content_crc = (uint32_t)crc32_z(0, content, content_size);
 	header.header_crc = header_crc(header);
 	memcpy(record, &header, sizeof(header));
+	batch->last = header;
 	batch->bytes.count += sizeof(header) + content_size;
 	return 0;
 }
@@ -71,6 +72,7 @@ int record__read(const struct record_header *header, const uint8_t *content, str
 		.body = content + header->lines_size,
 		.body_size = header->body_size,
 		.cost = header->cost,
+		.id = header->content_crc,
 	};
 	return 0;
 }

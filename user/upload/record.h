@@ -41,11 +41,13 @@ struct request {
 	const void *body;
 	size_t body_size;
 	size_t cost; /* the uncompressed size, which is what a backend's rate limit counts */
+	uint32_t id; /* once it is read back: its content_crc */
 };
 
 /* A zeroed one is empty. */
 struct request_batch {
 	VECTOR(uint8_t) bytes;
+	struct record_header last;
 };
 
 int request_batch__add(struct request_batch *batch, const struct request *request);

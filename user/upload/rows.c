@@ -63,6 +63,7 @@ static struct row row_of(const struct target *target, const struct profile *prof
 		.event = sample->event,
 		.reason = sample->reason,
 		.wait_state = sample->wait_state,
+		.stack = sample->stack,
 		.locations = profile__stack(profile, sample->stack, &depth),
 		.count = sample->count,
 		.value = sample->value,

@@ -8,7 +8,7 @@ struct target;
 struct row {
 	struct profile_labels labels;
 	uint8_t event, reason, wait_state;
-	uint32_t depth;
+	uint32_t stack, depth;
 	const uint32_t *locations; /* the profile's */
 	uint64_t count, value;
 };

@@ -15,7 +15,6 @@
 #define MAX_BACKOFF (30 * SECOND)
 #define MAX_PHASE (30 * SECOND)
 #define COMPLAINT_GAP (60 * SECOND)
-#define MIN_REQUEST_SIZE (16 * KIB)
 
 /* How long a flush goes on with no success, when the disk keeps what is left. */
 #define FLUSH_PATIENCE (3 * SECOND)
@@ -41,7 +40,6 @@ struct sender {
 	_Atomic uint64_t fresh_at;
 	_Atomic uint64_t deadline; /* 0 until the flush */
 	_Atomic uint64_t progress_at;
-	_Atomic uint64_t max_size;
 
 	struct metric *delivered, *bytes, *retries;
 };
@@ -123,13 +121,28 @@ static void on_failure(struct sender *sender, struct reply *reply)
 	back_off(sender, reply->retry_after);
 }
 
+static bool queue_in_pieces(struct sender *sender, const struct request *request)
+{
+	struct request_batch pieces = {};
+	int err = encoding__split(sender->config.encoding, request, &pieces);
+
+	err = err ?: spool__push(sender->config.spool, &pieces);
+	vector__free(&pieces.bytes);
+	return !err;
+}
+
 static void on_rejection(struct sender *sender, const struct request *request, struct reply *reply)
 {
+	if (reply->status == 413 && queue_in_pieces(sender, request)) {
+		complain(sender,
+			 may_log(&sender->next_failure_log) ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG,
+			 "gets an upload again in pieces", reply);
+		metric__add(sender->retries, 1);
+		return;
+	}
 	complain(sender, may_log(&sender->next_rejection_log) ? LOG_LEVEL_ERROR : LOG_LEVEL_DEBUG,
 		 "rejected an upload", reply);
 	losses__add(sender->config.losses, LOSS_REJECTED, 1);
-	if (reply->status == 413)
-		sender->max_size = MIN(sender->max_size, MAX(request->cost / 2, MIN_REQUEST_SIZE));
 }
 
 static void on_success(struct sender *sender, const struct request *request)
@@ -142,6 +155,7 @@ static void on_success(struct sender *sender, const struct request *request)
 	sender->backoff = 0;
 	sender->window = MIN(2 * sender->window, target->limits.connections);
 	sender->progress_at = clock__monotonic();
+	encoding__note_taken(sender->config.encoding, request);
 	metric__add(sender->delivered, 1);
 	metric__add(sender->bytes, request->body_size);
 }
@@ -291,7 +305,6 @@ int sender__start(const struct sender_config *config, struct sender **out)
 	sender->config = *config;
 	sender->slots = slots;
 	sender->window = 1;
-	sender->max_size = target->limits.max_size;
 	sender->phase = random__up_to(MIN(config->interval / 2, MAX_PHASE));
 	sender->replay_at = clock__monotonic() + sender->phase;
 	register_metrics(sender, target->backend->kind);
@@ -320,11 +333,6 @@ int sender__queue(struct sender *sender, struct request_batch *batch)
 	err = spool__push(sender->config.spool, batch);
 	http__wake(sender->http);
 	return err;
-}
-
-uint64_t sender__max_size(const struct sender *sender)
-{
-	return sender->max_size;
 }
 
 void sender__flush(struct sender *sender, uint64_t deadline)

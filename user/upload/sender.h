@@ -3,12 +3,14 @@
 
 #include <stdint.h>
 
+#include "user/upload/encoding.h"
 #include "user/upload/spool.h"
 #include "user/upload/target.h"
 
 /* All of it must outlive the sender, which alone uses the target's credentials from now on. */
 struct sender_config {
 	struct target *target;
+	struct encoding *encoding;
 	struct spool *spool;
 	struct losses *losses;
 	uint64_t interval;
@@ -21,9 +23,6 @@ int sender__start(const struct sender_config *config, struct sender **out);
 
 /* Moves the batch into the spool. */
 int sender__queue(struct sender *sender, struct request_batch *batch);
-
-/* The size of request to encode: the target's limit, or less since the backend answered 413. */
-uint64_t sender__max_size(const struct sender *sender);
 
 /* Has it deliver all that it can before a monotonic deadline, and end. Does not wait. */
 void sender__flush(struct sender *sender, uint64_t deadline);

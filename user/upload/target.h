@@ -13,6 +13,8 @@
 struct backend;
 struct upload_config;
 
+#define MIN_REQUEST_SIZE ((size_t)16384)
+
 struct limits {
 	uint64_t max_size;    /* of one request, before compression */
 	uint64_t max_samples; /* in one request */

@@ -13,7 +13,6 @@
 #include "user/upload/backend.h"
 #include "user/upload/options.h"
 #include "user/upload/sender.h"
-#include "user/upload/splitter.h"
 #include "user/upload/spool_folder.h"
 
 #define DEFAULT_SPOOL_SIZE (256 * MIB)
@@ -28,11 +27,10 @@
 /* One target, and all that leads to it. */
 struct channel {
 	struct target target;
-	struct encoder encoder;
+	struct encoding encoding;
 	struct losses losses;
 	struct spool *spool;
 	struct sender *sender;
-	struct metric *cut_stacks;
 };
 
 struct uploader {
@@ -105,12 +103,8 @@ static int open_channel(struct channel *channel, const struct upload_config *con
 	};
 	int err;
 
-	channel->encoder = (struct encoder){ target, .series = HASHMAP(uint64_t, struct series) };
-	random__uuid(channel->encoder.run_id);
 	losses__init(&channel->losses, target->backend->kind);
-	channel->cut_stacks = metric__register(METRIC_COUNTER, "upload_cut_stacks",
-					       "Stacks that were cut to a backend's limits.",
-					       "backend", target->backend->kind);
+	encoding__init(&channel->encoding, target, &channel->losses);
 	err = claim_folder(target, root, config->spool_dir != NULL, &spool.folder);
 	if (err)
 		return err;
@@ -119,8 +113,8 @@ static int open_channel(struct channel *channel, const struct upload_config *con
 		log_error("cannot read the spool in %s: %s", root, strerror(-err));
 		return err;
 	}
-	return sender__start(&(struct sender_config){ target, channel->spool, &channel->losses,
-						      config->interval_ns },
+	return sender__start(&(struct sender_config){ target, &channel->encoding, channel->spool,
+						      &channel->losses, config->interval_ns },
 			     &channel->sender);
 }
 
@@ -197,49 +191,6 @@ int uploader__open(const struct upload_config *config, struct uploader **out)
 	return 0;
 }
 
-static void encode_parts(struct channel *channel, struct splitter *splitter, row_list *rows,
-			 struct request_batch *batch)
-{
-	const struct backend *backend = channel->target.backend;
-	const struct profile *profile = splitter->profile;
-	struct part part = { .profile = profile };
-	uint64_t delay = 0;
-
-	for (size_t at = 0; at < rows->count; at += part.row_count) {
-		struct row *first = &rows->items[at];
-		bool continues = at && row__same_group(first - 1, first, backend->group);
-
-		delay = continues ? delay + MILLISECOND : 0;
-		part.start_time = profile->start_time + delay;
-		part.duration = profile->duration - MIN(delay, profile->duration / 2);
-		part.rows = first;
-		part.row_count = splitter__next(splitter, first, rows->count - at);
-		if (backend->encode(&channel->encoder, &part, batch))
-			losses__add(&channel->losses, LOSS_ENCODING, 1);
-	}
-	vector__for_each(rows, row)
-		metric__add(channel->cut_stacks, row->reason == REASON_BACKEND_LIMIT);
-}
-
-static int encode(struct channel *channel, const struct profile *profile, unsigned split_by,
-		  struct request_batch *batch)
-{
-	const struct target *target = &channel->target;
-	struct splitter splitter;
-	row_list rows = {};
-	int err = splitter__init(&splitter, target, profile, sender__max_size(channel->sender));
-
-	err = err ?: rows__collect(target, profile, split_by, &rows);
-	if (!err && target->backend->prepare)
-		target->backend->prepare(&channel->encoder, profile, &rows);
-	if (!err)
-		encode_parts(channel, &splitter, &rows, batch);
-	channel->encoder.sequence++;
-	vector__free(&rows);
-	splitter__free(&splitter);
-	return err;
-}
-
 /* `err` is the result of encoding the batch. */
 static int queue(struct channel *channel, struct request_batch *batch, int err)
 {
@@ -257,7 +208,7 @@ int uploader__submit(struct uploader *uploader, const struct profile *profile)
 	for (size_t i = 0; i < uploader->channel_count; i++) {
 		struct channel *channel = &uploader->channels[i];
 		struct request_batch batch = {};
-		int err = encode(channel, profile, uploader->split_by, &batch);
+		int err = encoding__encode(&channel->encoding, profile, uploader->split_by, &batch);
 
 		losses__report(&channel->losses);
 		failure = queue(channel, &batch, err) ?: failure;
@@ -276,7 +227,8 @@ int uploader__submit_crash(struct uploader *uploader, const struct crash_report 
 
 		if (backend->encode_crash)
 			failure = queue(channel, &batch,
-					backend->encode_crash(&channel->encoder, report, &batch))
+					backend->encode_crash(&channel->encoding.encoder, report,
+							      &batch))
 					  ?: failure;
 	}
 	return failure;
@@ -295,7 +247,8 @@ static bool close_channel(struct channel *channel)
 		log_warn("%s: %zu undelivered upload%s in the spool for the next run",
 			 channel->losses.backend, kept, kept == 1 ? " waits" : "s wait");
 	lost = losses__report(&channel->losses);
-	hashmap__free(&channel->encoder.series);
+	if (channel->encoding.losses)
+		encoding__free(&channel->encoding);
 	target__free(&channel->target);
 	return !lost;
 }

@@ -1,0 +1,169 @@
+#include "user/upload/encoding.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "user/upload/splitter.h"
+
+void encoding__init(struct encoding *encoding, const struct target *target, struct losses *losses)
+{
+	*encoding = (struct encoding){
+		.encoder = { target, .series = HASHMAP(uint64_t, struct series) },
+		.losses = losses,
+		.cut_stacks = metric__register(METRIC_COUNTER, "upload_cut_stacks",
+					       "Stacks that were cut to a backend's limits.",
+					       "backend", target->backend->kind),
+		.max_size = target->limits.max_size,
+	};
+	pthread_mutex_init(&encoding->lock, NULL);
+	random__uuid(encoding->encoder.run_id);
+}
+
+static void forget_interval(struct encoding *encoding)
+{
+	if (encoding->copy)
+		profile__free(encoding->copy);
+	encoding->copy = NULL;
+	vector__free(&encoding->rows);
+	vector__free(&encoding->parts);
+	encoding->largest_part = encoding->longest_delay = 0;
+}
+
+void encoding__free(struct encoding *encoding)
+{
+	forget_interval(encoding);
+	hashmap__free(&encoding->encoder.series);
+	pthread_mutex_destroy(&encoding->lock);
+}
+
+static void encode_part(struct encoding *encoding, const struct part *part,
+			struct request_batch *out)
+{
+	struct encoded_part noted = { .first_row = (size_t)(part->rows - encoding->rows.items),
+				      .row_count = part->row_count };
+
+	if (encoding->encoder.target->backend->encode(&encoding->encoder, part, out)) {
+		losses__add(encoding->losses, LOSS_ENCODING, 1);
+		return;
+	}
+	noted.request_id = out->last.content_crc;
+	if (!vector__push(&encoding->parts, noted))
+		encoding->largest_part = MAX(encoding->largest_part, out->last.cost);
+}
+
+/* Each group's first part starts `first_delay` after the profile does. */
+static int encode_rows(struct encoding *encoding, const struct profile *profile, struct row *rows,
+		       size_t count, uint64_t first_delay, struct request_batch *out)
+{
+	const struct target *target = encoding->encoder.target;
+	struct part part = { .profile = profile };
+	struct splitter splitter;
+	uint64_t delay = 0;
+	int err = splitter__init(&splitter, target, profile, encoding->max_size);
+
+	for (size_t at = 0; !err && at < count; at += part.row_count) {
+		bool continues =
+			at && row__same_group(&rows[at - 1], &rows[at], target->backend->group);
+
+		delay = continues ? delay + MILLISECOND : first_delay;
+		encoding->longest_delay = MAX(encoding->longest_delay, delay);
+		part.start_time = profile->start_time + delay;
+		part.duration = profile->duration - MIN(delay, profile->duration / 2);
+		part.rows = &rows[at];
+		part.row_count = splitter__next(&splitter, &rows[at], count - at);
+		encode_part(encoding, &part, out);
+	}
+	splitter__free(&splitter);
+	return err;
+}
+
+/* Entries that are added in their order keep their ids. */
+static int copy_pool(struct pool *to, const struct pool *from)
+{
+	for (uint32_t id = 0; id < pool__count(from); id++)
+		if (pool__add(to, pool__get(from, id), pool__size(from, id)) != (int)id)
+			return -ENOMEM;
+	return 0;
+}
+
+static int keep_copy(struct encoding *encoding, const struct profile *profile)
+{
+	struct profile *copy;
+	size_t depth;
+
+	if (profile__new(&encoding->copy))
+		return -ENOMEM;
+	copy = encoding->copy;
+	copy->start_time = profile->start_time;
+	copy->duration = profile->duration;
+	copy->events = profile->events;
+	memcpy(copy->period, profile->period, sizeof(copy->period));
+	if (copy_pool(&copy->strings, &profile->strings) ||
+	    copy_pool(&copy->mappings, &profile->mappings) ||
+	    copy_pool(&copy->functions, &profile->functions) ||
+	    copy_pool(&copy->locations, &profile->locations) ||
+	    copy_pool(&copy->stacks, &profile->stacks))
+		return -ENOMEM;
+	vector__for_each(&encoding->rows, row)
+		row->locations = profile__stack(copy, row->stack, &depth);
+	return 0;
+}
+
+int encoding__encode(struct encoding *encoding, const struct profile *profile, unsigned split_by,
+		     struct request_batch *out)
+{
+	const struct target *target = encoding->encoder.target;
+	row_list *rows = &encoding->rows;
+	int err;
+
+	pthread_mutex_lock(&encoding->lock);
+	forget_interval(encoding);
+	encoding->encoder.sequence++;
+	err = rows__collect(target, profile, split_by, rows);
+	if (!err && target->backend->prepare)
+		target->backend->prepare(&encoding->encoder, profile, rows);
+	err = err ?: encode_rows(encoding, profile, rows->items, rows->count, 0, out);
+	vector__for_each(rows, row)
+		metric__add(encoding->cut_stacks, row->reason == REASON_BACKEND_LIMIT);
+	if (err || encoding->largest_part <= MAX(encoding->largest_taken, MIN_REQUEST_SIZE) ||
+	    keep_copy(encoding, profile))
+		forget_interval(encoding);
+	pthread_mutex_unlock(&encoding->lock);
+	return err;
+}
+
+void encoding__note_taken(struct encoding *encoding, const struct request *request)
+{
+	encoding->largest_taken = MAX(encoding->largest_taken, request->cost);
+}
+
+static int split_part(struct encoding *encoding, struct encoded_part part,
+		      struct request_batch *out)
+{
+	struct row *rows = &encoding->rows.items[part.first_row];
+
+	if (part.row_count == 1 && rows->depth <= 1)
+		return -E2BIG;
+	return encode_rows(encoding, encoding->copy, rows, part.row_count,
+			   encoding->longest_delay + MILLISECOND, out);
+}
+
+int encoding__split(struct encoding *encoding, const struct request *request,
+		    struct request_batch *out)
+{
+	const struct encoded_part *found = NULL;
+	int err = -ENOENT;
+
+	pthread_mutex_lock(&encoding->lock);
+	encoding->max_size = MIN(encoding->max_size, MAX(request->cost / 2, MIN_REQUEST_SIZE));
+	/* Compression varies, so a size that was taken once is no longer to be trusted. */
+	encoding->largest_taken = 0;
+	vector__for_each(&encoding->parts, part)
+		if (part->request_id == request->id)
+			found = part;
+	if (found && request->cost > encoding->max_size)
+		err = split_part(encoding, *found, out);
+	pthread_mutex_unlock(&encoding->lock);
+	return err;
+}
