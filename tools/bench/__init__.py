@@ -1,0 +1,1 @@
+"""Measures what ebpfprof costs. `make bench` runs it; docs/performance.md gives the method."""

@@ -1,0 +1,154 @@
+"""ebpfprof and the baseline, behind one interface, and the kernel's time for their samples."""
+
+import contextlib
+import json
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from .figures import Figure, Row, Section
+from .kernel import Programs
+from .processes import Process, pause, resume, running
+from .setting import EBPFPROF, PROGRAMS, BenchError, Setting, Word
+
+FREQUENCY = 499
+WINDOW_SECONDS = 1.0
+CALIBRATION_SECONDS = 0.1
+LEAST_SAMPLES = 20
+DEFAULT_MAX_STACK = 127
+
+
+@dataclass(frozen=True)
+class Counts:
+    samples: int
+    frames: int  # of user space, in all the samples
+
+
+@dataclass(frozen=True)
+class Sampler:
+    process: Process
+    finish: Callable[[], Counts]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one sample."""
+
+    microseconds: float
+    frames: float
+
+
+Workload = Callable[[], AbstractContextManager[Process]]
+Attach = Callable[[int], AbstractContextManager[Sampler]]
+
+
+@contextlib.contextmanager
+def _live(*command: Word) -> Iterator[Process]:
+    with running(*command) as process:
+        assert process.stderr
+        said = ""
+        while ": profiling" not in said:
+            line = process.stderr.readline()
+            if not line:
+                raise BenchError(f"{command[0]} did not start:\n{said}")
+            said += line
+        yield process
+
+
+def profiler(setting: Setting, *options: Word) -> AbstractContextManager[Process]:
+    """ebpfprof, once it is sampling."""
+    return _live(EBPFPROF, "-q", "--stats", setting.scratch / "stats.json", *options)
+
+
+def stop_profiler(setting: Setting, process: Process) -> dict[str, Any]:
+    """Returns its counters."""
+    process.send_signal(signal.SIGINT)
+    _, messages = process.communicate()
+    if process.returncode:
+        raise BenchError(f"ebpfprof failed:\n{messages}")
+    return read_stats(setting)
+
+
+def read_stats(setting: Setting) -> dict[str, Any]:
+    stats: dict[str, Any] = json.loads((setting.scratch / "stats.json").read_text())
+    if stats["lost"] or stats["complete"] < 0.95 * stats["samples"]:
+        raise BenchError(f"too many stacks were lost or cut for the figure to count: {stats}")
+    return stats
+
+
+def ours(setting: Setting, *options: Word) -> Attach:
+    folded = setting.scratch / "stacks.folded"
+
+    def finish(process: Process) -> Counts:
+        samples, frames = stop_profiler(setting, process)["samples"], 0
+        for line in folded.read_text().splitlines():
+            stack, _, count = line.rpartition(" ")
+            frames += (stack.count(";") - stack.count("_[k]")) * int(count)
+        return Counts(samples, frames)
+
+    @contextlib.contextmanager
+    def attach(pid: int) -> Iterator[Sampler]:
+        fixed: list[Word] = ["-F", FREQUENCY, "-p", pid, "--no-inline", "-o", folded]
+        with profiler(setting, *fixed, *options) as process:
+            yield Sampler(process, lambda: finish(process))
+
+    return attach
+
+
+def baseline(program: str, frames: int = DEFAULT_MAX_STACK) -> Attach:
+    @contextlib.contextmanager
+    def attach(pid: int) -> Iterator[Sampler]:
+        with _live(PROGRAMS / "baseline", program, pid, FREQUENCY, frames) as process:
+            yield Sampler(process, lambda: Counts(*map(int, process.communicate()[0].split())))
+
+    return attach
+
+
+def sample_cost(workload: Workload, attach: Attach) -> Cost:
+    """The target runs only within the window, so all its samples are in it, and tables loaded."""
+    with workload() as target:
+        pause(target)
+        with attach(target.pid) as sampler, contextlib.closing(Programs(sampler.process)) as bpf:
+            first = bpf.runs()
+            time.sleep(CALIBRATION_SECONDS)
+            start = bpf.runs()
+            resume(target)
+            time.sleep(WINDOW_SECONDS)
+            pause(target)
+            others, window = start - first, bpf.runs() - start
+            counts = sampler.finish()
+    if counts.samples < LEAST_SAMPLES:
+        raise BenchError(f"only {counts.samples} samples of {target.args!r}: is the machine busy?")
+    # The program also ran for whatever else was on a CPU, at the cost seen before the window.
+    spent_on_others = (window.count - counts.samples) * others.nanoseconds / max(others.count, 1)
+    microseconds = (window.nanoseconds - spent_on_others) / 1000
+    return Cost(microseconds / counts.samples, counts.frames / counts.samples)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    ours: list[Cost]
+    walk: list[Cost]
+    walk_and_send: list[Cost]
+
+    def rows(self, what: str, limit: float, plot_label: str) -> Iterator[Row]:
+        mine, walk, send = (
+            Figure((cost.microseconds for cost in costs), "µs")
+            for costs in (self.ours, self.walk, self.walk_and_send)
+        )
+        what = f"kernel time a sample, {what}"
+        yield Row(what, mine, walk, "frame pointers", limit, plot_label=plot_label)
+        yield Row(what, mine, send, "frame pointers and a ring buffer", section=Section.OTHER)
+
+
+def compare(setting: Setting, plain: Workload, with_pointers: Workload, frames: int) -> Comparison:
+    return Comparison(
+        *setting.alternate(
+            lambda: sample_cost(plain, ours(setting)),
+            lambda: sample_cost(with_pointers, baseline("walk", frames)),
+            lambda: sample_cost(with_pointers, baseline("walk_and_send", frames)),
+        )
+    )
