@@ -20,7 +20,7 @@ struct assembly {
 };
 
 struct unwind_rule go_assembly__plain_rule(const struct machine *machine, int32_t depth,
-					   bool saved_fp)
+					   int32_t frame_size, bool saved_fp)
 {
 	bool pushes = machine__calls_push(machine);
 	struct unwind_rule rule = {
@@ -28,7 +28,7 @@ struct unwind_rule go_assembly__plain_rule(const struct machine *machine, int32_
 		.cfa_register = machine->slot_registers[UNWIND_SLOT_SP],
 		.cfa_offset = pushes ? depth + 8 : depth,
 	};
-	int32_t return_address = pushes ? -8 : -depth;
+	int32_t return_address = pushes ? -8 : -frame_size;
 
 	if (return_address)
 		rule.saved[UNWIND_SLOT_RA] =
@@ -120,7 +120,8 @@ static struct unwind_rule table_rule(const struct assembly *assembly)
 {
 	int32_t depth = assembly->depth.value;
 
-	return go_assembly__plain_rule(assembly->trace.machine, depth, depth && assembly->saves_fp);
+	return go_assembly__plain_rule(assembly->trace.machine, depth, depth,
+				       depth && assembly->saves_fp);
 }
 
 static bool c_call_rule(struct assembly *assembly, size_t index, struct unwind_rule *rule)
@@ -162,7 +163,7 @@ static bool rule_at(struct assembly *assembly, size_t index, struct unwind_rule 
 	if (machine_frame__rule(frame, assembly->trace.machine, rule))
 		return true;
 	*rule = (struct unwind_rule){ .kind = UNWIND_ROOT };
-	return assembly->role == GO_BORROWS_STACK;
+	return assembly->role == GO_BORROWS_STACK || assembly->role == GO_LEAVES_STACK;
 }
 
 /* Gaps are filled, or the CFI that Go's linker makes from the depth table would fill them. */

@@ -22,9 +22,12 @@ enum go_role {
 	GO_CALLS_C,
 };
 
-/* The rule for a frame of `depth` bytes. Go has no callee-saved register but the frame pointer. */
+/*
+ * The rule where sp is `depth` bytes down, of which the prologue took `frame_size`. Go has no
+ * callee-saved register but the frame pointer.
+ */
 struct unwind_rule go_assembly__plain_rule(const struct machine *machine, int32_t depth,
-					   bool saved_fp);
+					   int32_t frame_size, bool saved_fp);
 
 /* For the roles from GO_TRACED on. */
 int go_assembly__add_rules(struct unwind_builder *builder, const struct go_pclntab *table,

@@ -90,10 +90,11 @@ static uint64_t after_saving_fp(const struct compiler *compiler, const struct go
 	return pushes ? 0 : depth->start;
 }
 
-static int add_range(const struct compiler *compiler, uint64_t start, uint64_t end, int32_t depth,
-		     bool saved_fp, enum go_role role)
+static struct unwind_rule rule_for(const struct compiler *compiler, enum go_role role,
+				   int32_t depth, int32_t frame_size, bool saved_fp)
 {
-	struct unwind_rule rule = go_assembly__plain_rule(compiler->machine, depth, saved_fp);
+	struct unwind_rule rule = go_assembly__plain_rule(
+		compiler->machine, depth, depth >= frame_size ? frame_size : 0, saved_fp);
 
 	if (role == GO_INJECTED) {
 		rule.cfa_mode |= UNWIND_CALLER_INTERRUPTED;
@@ -102,32 +103,37 @@ static int add_range(const struct compiler *compiler, uint64_t start, uint64_t e
 			rule.saved[UNWIND_SLOT_SP] =
 				UNWIND_LOCATION(UNWIND_IS, UNWIND_BASE_CFA, 16);
 	}
-	return start < end ? unwind_builder__add(compiler->builder, start, end, &rule) : 0;
+	return rule;
 }
 
 static int add_plain_function(struct compiler *compiler, const struct go_function *function,
 			      enum go_role role)
 {
 	struct go_values depth = go_pclntab__values(&compiler->table, function, function->sp_table);
-	bool seen_frame = false;
 	uint64_t saved_from = 0;
+	int32_t frame_size = 0;
 	int err = 0;
 
 	while (!err && compiler->ranges_left && go_values__next(&depth)) {
-		uint64_t split = depth.end;
+		struct unwind_rule rule;
 
 		compiler->ranges_left--;
 		if (depth.value < 0 || depth.value > UNWIND_MAX_OFFSET / 2)
 			continue;
-		if (depth.value && !seen_frame) {
+		if (depth.value && !frame_size) {
 			saved_from = after_saving_fp(compiler, &depth);
-			seen_frame = true;
+			frame_size = depth.value;
 		}
-		if (depth.value && saved_from)
-			split = MIN(MAX(saved_from, depth.start), depth.end);
-		err = add_range(compiler, depth.start, split, depth.value, false, role);
+		if (depth.start < saved_from && saved_from <= depth.end) {
+			rule = rule_for(compiler, role, depth.value, frame_size, false);
+			err = unwind_builder__add(compiler->builder, depth.start, saved_from,
+						  &rule);
+			depth.start = saved_from;
+		}
+		rule = rule_for(compiler, role, depth.value, frame_size,
+				saved_from && depth.value >= frame_size);
 		if (!err)
-			err = add_range(compiler, split, depth.end, depth.value, true, role);
+			err = unwind_builder__add(compiler->builder, depth.start, depth.end, &rule);
 	}
 	return err;
 }

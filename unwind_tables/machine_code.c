@@ -194,7 +194,8 @@ static int sweep_hole(struct sweep *sweep, const struct machine_region *region, 
 			break;
 		sweep->machine->skim(region->code + (*at - region->start), region->end - *at, *at,
 				     &instruction);
-		if ((*mark & MACHINE_MARK_START) ||
+		/* On arm64, _init and _fini begin their sections with a nop. */
+		if ((*mark & MACHINE_MARK_START) || *at == region->start ||
 		    ((starts_block || in_data) && !machine_instruction__is_padding(&instruction))) {
 			err = try_guesses(sweep, region, *at);
 			starts_block = false;

@@ -123,11 +123,6 @@ static int read_region(struct reading *reading, struct machine_region *region)
 	struct machine_instruction instruction;
 	int foreign_returns = 0, err = 0;
 
-	/* On arm64, _init and _fini begin with a nop that is no padding. */
-	reading->machine->skim(region->code, region->end - region->start, region->start,
-			       &instruction);
-	if (reading->machine == &machine_arm64 && instruction.flow == MACHINE_NOP)
-		region->marks[0] |= MACHINE_MARK_REFERENCED;
 	for (uint64_t at = region->start; !err && at < region->end; at += instruction.length) {
 		reading->machine->skim(region->code + (at - region->start), region->end - at, at,
 				       &instruction);

@@ -164,14 +164,14 @@ static void go_to(struct machine_trace *trace, const struct machine_path *path, 
 		enter(trace, path, address);
 }
 
-static bool is_aligned(const struct machine_frame *frame, const struct machine *machine)
+/* The ABI fixes sp's alignment at a call; on arm64, the link register must be saved by then. */
+static bool is_ready_to_call(const struct machine_frame *frame, const struct machine *machine)
 {
-	struct machine_value sp = machine_frame__sp(frame, machine);
-
-	return sp.offset % 16 == 0;
+	if (machine__calls_push(machine))
+		return machine_frame__sp(frame, machine).offset % 16 == 0;
+	return frame->stored[UNWIND_SLOT_RA].kind != MACHINE_UNKNOWN;
 }
 
-/* The ABI fixes sp's alignment at a call, or on arm64 has the link register saved before it. */
 static void check_call(struct machine_trace *trace, const struct machine_path *path)
 {
 	const struct machine *machine = trace->machine;
@@ -183,11 +183,9 @@ static void check_call(struct machine_trace *trace, const struct machine_path *p
 		return;
 	if (path->last_call)
 		previous = &trace->frames.items[trace->steps.items[path->last_call - 1].frame];
-	if (!machine__calls_push(machine))
-		trace->doubted |= !path->frame.stored[UNWIND_SLOT_RA].kind;
-	else if (is_aligned(&path->frame, machine))
+	if (is_ready_to_call(&path->frame, machine))
 		trace->plausible = true;
-	else if (previous && is_aligned(previous, machine))
+	else if (previous && is_ready_to_call(previous, machine))
 		machine_dead_ends__contradict(trace, path, path->last_call);
 	else
 		trace->doubted = true;

@@ -1,13 +1,14 @@
 """Go programs: names from .gopclntab, and stacks that cross between goroutines, threads and C."""
 
+import functools
 import re
 import subprocess
 
 import pytest
 
-from support import BUILD, profile
+from support import BUILD, ebpfprof, profile
 from support.expect import assert_nearly_all, passes_through
-from support.go import build_go, go_command
+from support.go import build_go, go_command, go_environment
 
 STRIPPED = "-ldflags=-s -w"
 GOROUTINE = ("runtime.goexit", "runtime.main", "main.main")
@@ -92,7 +93,7 @@ def test_the_system_stack_leads_back_to_the_goroutine(run):
     stacks = run.stacks.containing("runtime.readmemstats_m")
     callers = (*GOROUTINE, "main.usesSystemStack", "runtime.ReadMemStats", "runtime.systemstack")
     # Before Go 1.21, systemstack keeps no frame pointer to follow.
-    if re.search(r"go1\.(1\d|20)\b", output(go_command(), "version")):
+    if re.search(r"go1\.(1\d|20)\b", output(go_command(), "version", env=go_environment())):
         callers = callers[-1:]
     assert_nearly_all(stacks, lambda stack: not stack.truncated and passes_through(stack, *callers))
 
@@ -139,3 +140,34 @@ def test_a_callback_leads_back_through_c(cgo, start):
     callers = (*start, "c_calls_back", "crosscall2", "runtime.cgocallback", "main.callback")
     assert callbacks.complete_share >= 0.99, callbacks
     assert callbacks.share(lambda stack: passes_through(stack, *callers)) >= 0.25, callbacks
+
+
+@functools.cache
+def arm64_instructions(program):
+    """Each function's instructions, as (address, text)."""
+    listing = output("aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", program)
+    return {
+        name: [(int(at, 16), text) for at, text in re.findall(r"(\w+):\t(.*)", body)]
+        for name, body in re.findall(r"<(.*)>:\n((?:.+\n)+)", listing)
+    }
+
+
+@pytest.mark.parametrize(
+    ("function", "instruction", "rule"),
+    [
+        ("main.leaf", "ret", r"cfa=sp ra=x30"),
+        ("main.recurses", "bl", r"cfa=sp\+\d{3} ra=\[cfa-\d{3}\] x29=\[cfa-\d{3}\]"),
+        # It moves sp again after its prologue has saved the link register.
+        ("runtime.callCgoMmap", "blr", r"cfa=sp\+32 ra=\[cfa-16\] x29=\[cfa-24\]"),
+        ("runtime.nanotime1", "blr", r"cfa=x29\+"),
+        ("runtime.asmcgocall", "blr", r"goroutine"),
+        ("runtime.mcall", "blr", r"root"),
+        ("runtime.clone", "blr", r"root$"),
+    ],
+)
+def test_arm64_has_the_rules_that_its_code_implies(function, instruction, rule):
+    program = build_go("stacks", "-ldflags=-w", arch="arm64")
+    functions = arm64_instructions(program)
+    code = functions.get(f"{function}.abi0") or functions[function]
+    address = next(at for at, text in code if text.split()[0] == instruction)
+    assert re.search(rule, ebpfprof("table", program, f"{address:x}").stdout.strip())
