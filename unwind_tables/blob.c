@@ -1,6 +1,8 @@
 #include "unwind_tables/blob.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -90,6 +92,15 @@ static void write_rules(struct unwind_blob *blob, const struct unwind_blob_parts
 			shortcuts[UNWIND_ROW_RULE(rows[i])].kind == UNWIND_UNSUPPORTED;
 }
 
+/* One system call costs less than a fault for each page. */
+static void populate(uint8_t *bytes, size_t size)
+{
+	size_t skipped = -(uintptr_t)bytes % (size_t)getpagesize();
+
+	if (size >= 256 * KIB)
+		madvise(bytes + skipped, size - skipped, MADV_POPULATE_WRITE);
+}
+
 int unwind_blob__write(struct unwind_blob *blob, const struct unwind_blob_parts *parts)
 {
 	const span_vector *spans = parts->spans;
@@ -110,6 +121,7 @@ int unwind_blob__write(struct unwind_blob *blob, const struct unwind_blob_parts 
 							     sizeof(struct unwind_rule)));
 	if (!blob->bytes)
 		return -ENOMEM;
+	populate(blob->bytes, layout->rows + parts->row_count * sizeof(uint32_t));
 	write_rows(blob, parts);
 	write_rules(blob, parts);
 	shrunk = realloc(blob->bytes, blob->size);

@@ -159,7 +159,7 @@ int unwind_builder__add(struct unwind_builder *builder, uint64_t start, uint64_t
 
 static int end_pass(struct unwind_builder *builder, enum unwind_source source, bool corrects)
 {
-	span_vector *added = &builder->added, *covered = &builder->covered, merged = {};
+	span_vector *added = &builder->added, *covered = &builder->covered;
 
 	builder->room = (struct address_range){};
 	if (builder->error || !added->count)
@@ -168,16 +168,13 @@ static int end_pass(struct unwind_builder *builder, enum unwind_source source, b
 		span->source = (uint8_t)source;
 	if (spans__normalize(added))
 		return fail(builder, -ENOMEM);
-	if (covered->count) {
-		if (spans__merge(corrects ? added : covered, corrects ? covered : added, &merged))
-			return fail(builder, -ENOMEM);
-		vector__free(added);
-	} else {
-		merged = *added;
+	if (!covered->count) {
+		*covered = *added;
 		*added = (span_vector){};
+	} else if (spans__merge(covered, added, corrects)) {
+		return fail(builder, -ENOMEM);
 	}
-	vector__free(covered);
-	*covered = merged;
+	vector__free(added);
 	return 0;
 }
 

@@ -37,11 +37,17 @@ struct interpreter {
 	struct memo memo[1U << MEMO_BITS];
 };
 
+static inline uint64_t fold(uint64_t left, uint64_t right)
+{
+	__uint128_t product =
+		(__uint128_t)(left ^ 0x9e3779b97f4a7c15ULL) * (right ^ 0xd6e8feb86659fd93ULL);
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 static inline uint64_t mix(uint64_t value)
 {
-	__uint128_t product = (__uint128_t)value * 0x9e3779b97f4a7c15ULL;
-
-	return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xd6e8feb86659fd93ULL;
+	return fold(value, 0) * 0xbf58476d1ce4e5b9ULL;
 }
 
 static inline void set_column(struct cfi_state *state, uint64_t column, uint32_t location)
@@ -70,7 +76,7 @@ static inline void add_row(struct interpreter *run, uint64_t end)
 	int error;
 
 	memcpy(cfa, &run->state.cfa, sizeof(cfa));
-	key = mix(mix(cfa[1] ^ run->state.digest) ^ cfa[0]) | 1;
+	key = fold(cfa[0], cfa[1] ^ run->state.digest) | 1;
 	memo = &run->memo[key >> (64 - MEMO_BITS)];
 	if (memo->key != key) {
 		memo->key = key;

@@ -92,32 +92,48 @@ int spans__normalize(span_vector *spans)
 	return 0;
 }
 
-int spans__merge(const span_vector *over, const span_vector *under, span_vector *out)
+/* Returns how many spans result, and writes them unless `out` is NULL. */
+static size_t merge(const span_vector *over, const span_vector *under, struct span *out)
 {
+	size_t next = 0, count = 0;
 	uint32_t covered = 0;
-	size_t next = 0;
-	/* Each span of `over` can cut one of `under` in two. */
-	int error = vector__reserve(out, 2 * over->count + under->count);
 
-	if (error)
-		return error;
 	for (size_t i = 0; i < under->count; i++) {
-		const struct span *span = &under->items[i];
+		struct span span = under->items[i];
 
-		while (covered < span->end) {
-			struct span piece = *span;
+		for (; covered < span.end; count++) {
+			struct span piece = span;
 			uint32_t limit = next < over->count ? over->items[next].start : UINT32_MAX;
 
 			piece.start = MAX(piece.start, covered);
 			piece.end = MIN(piece.end, limit);
 			if (piece.start >= piece.end)
 				piece = over->items[next++];
-			out->items[out->count++] = piece;
+			if (out)
+				out[count] = piece;
 			covered = piece.end;
 		}
 	}
-	while (next < over->count)
-		out->items[out->count++] = over->items[next++];
+	if (out && next < over->count)
+		memmove(out + count, over->items + next, (over->count - next) * sizeof(*out));
+	return count + over->count - next;
+}
+
+int spans__merge(span_vector *spans, const span_vector *added, bool replaces)
+{
+	/* What replaces can cut a span in two; what does not can itself be cut any number of times.
+	 */
+	size_t most = replaces ? spans->count + 2 * added->count : merge(spans, added, NULL);
+	int error = vector__reserve(spans, most);
+	span_vector old = { .count = spans->count };
+
+	if (error)
+		return error;
+	/* From the far end of the same memory, they are read before the result reaches them. */
+	old.items = memmove(spans->items + most - old.count, spans->items,
+			    old.count * sizeof(*old.items));
+	spans->count =
+		replaces ? merge(added, &old, spans->items) : merge(&old, added, spans->items);
 	return 0;
 }
 

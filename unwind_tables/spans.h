@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/vector.h"
@@ -22,8 +23,8 @@ typedef VECTOR(struct span) span_vector;
 /* Sorts them, and clips each that overlaps one which starts lower. Returns 0 or -ENOMEM. */
 int spans__normalize(span_vector *spans);
 
-/* Gives *out all of `over`, and of `under` what that leaves uncovered. Both are normalized. */
-int spans__merge(const span_vector *over, const span_vector *under, span_vector *out);
+/* Both are normalized. Where they overlap, `added` wins if it `replaces`. Returns 0 or -ENOMEM. */
+int spans__merge(span_vector *spans, const span_vector *added, bool replaces);
 
 /* The index of the first normalized span that ends after `offset`, or their count. */
 size_t spans__find(const span_vector *spans, uint64_t offset);

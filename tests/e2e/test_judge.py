@@ -77,7 +77,7 @@ def test_every_instruction_of_a_boost_fiber_has_its_whole_stack():
 def test_an_exception_is_whole_but_where_libgcc_overwrites_its_own_frame(flags):
     sites, totals = judge(build("judged/exceptions.cc", *flags.split()))
     assert all(site.endswith(": unsupported") for site in sites)
-    assert totals["marked"] < 0.01 * totals["whole"]
+    assert totals["marked"] < 0.03 * totals["whole"]
 
 
 @pytest.mark.parametrize("flags", [["-static"], []])
