@@ -69,12 +69,21 @@ static void write_rows(struct unwind_blob *blob, const struct unwind_blob_parts 
 	blob->stats.rows = writer.row_count;
 }
 
+static size_t count_rows(const uint32_t *rows, size_t count, size_t rule)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		found += UNWIND_ROW_RULE(rows[i]) == rule;
+	return found;
+}
+
 static void write_rules(struct unwind_blob *blob, const struct unwind_blob_parts *parts)
 {
 	struct unwind_layout *layout = &blob->layout;
 	const uint32_t *rows = (const uint32_t *)(blob->bytes + layout->rows);
 	struct unwind_shortcut *shortcuts;
-	bool any_unsupported = false;
+	size_t unsupported = 0;
 
 	layout->shortcuts = ROUND_UP(layout->rows + blob->stats.rows * sizeof(*rows), 8);
 	layout->rules = layout->shortcuts + parts->rule_count * sizeof(*shortcuts);
@@ -84,12 +93,12 @@ static void write_rules(struct unwind_blob *blob, const struct unwind_blob_parts
 	shortcuts = (struct unwind_shortcut *)(blob->bytes + layout->shortcuts);
 	for (size_t i = 0; i < parts->rule_count; i++) {
 		shortcuts[i] = unwind_arch__shortcut(parts->arch, &parts->rules[i]);
-		any_unsupported |= shortcuts[i].kind == UNWIND_UNSUPPORTED;
+		if (shortcuts[i].kind == UNWIND_UNSUPPORTED)
+			unsupported = i;
 	}
 	memcpy(blob->bytes + layout->rules, parts->rules, blob->size - layout->rules);
-	for (size_t i = 0; any_unsupported && i < blob->stats.rows; i++)
-		blob->stats.unsupported_rows +=
-			shortcuts[UNWIND_ROW_RULE(rows[i])].kind == UNWIND_UNSUPPORTED;
+	if (unsupported)
+		blob->stats.unsupported_rows = count_rows(rows, blob->stats.rows, unsupported);
 }
 
 /* One system call costs less than a fault for each page. */

@@ -5,12 +5,12 @@
 #include "base/hashmap.h"
 #include "base/macros.h"
 #include "unwind_tables/blob.h"
+#include "unwind_tables/gaps.h"
 
 #define MAX_ROWS (32U << 20)
 #define MAX_SPANS (4U << 20)
 #define MAX_RULES (256U << 10)
 #define MAX_CODE_OFFSET (UINT32_MAX - UNWIND_PAGE_SIZE)
-#define FUNCTION_ALIGNMENT 16
 
 struct unwind_builder {
 	const struct unwind_image *image;
@@ -19,6 +19,7 @@ struct unwind_builder {
 	struct hashmap rule_ids;
 	/* Of the passes that have ended, normalized, and of the current one. */
 	span_vector covered, added;
+	gap_vector gaps;
 	/* The addresses over which the last span that was added can grow. */
 	struct address_range room;
 	int error;
@@ -46,7 +47,8 @@ int unwind_builder__new(const struct unwind_image *image, struct unwind_builder 
 		return -ENOMEM;
 	builder->image = image;
 	builder->rule_ids = HASHMAP(struct unwind_rule, int);
-	if (unwind_builder__intern(builder, &(struct unwind_rule){ .kind = UNWIND_NONE }) < 0) {
+	if (unwind_builder__intern(builder, &(struct unwind_rule){ .kind = UNWIND_NONE }) < 0 ||
+	    vector__append(&builder->gaps, image->code, image->code_count)) {
 		unwind_builder__free(builder);
 		return -ENOMEM;
 	}
@@ -62,6 +64,7 @@ void unwind_builder__free(struct unwind_builder *builder)
 	vector__free(&builder->rules);
 	vector__free(&builder->covered);
 	vector__free(&builder->added);
+	vector__free(&builder->gaps);
 	hashmap__free(&builder->rule_ids);
 	free(builder);
 }
@@ -175,7 +178,7 @@ static int end_pass(struct unwind_builder *builder, enum unwind_source source, b
 		return fail(builder, -ENOMEM);
 	}
 	vector__free(added);
-	return 0;
+	return gaps__narrow(&builder->gaps, builder->image, covered) ? fail(builder, -ENOMEM) : 0;
 }
 
 int unwind_builder__end_pass(struct unwind_builder *builder, enum unwind_source source)
@@ -188,44 +191,10 @@ int unwind_builder__end_correction(struct unwind_builder *builder, enum unwind_s
 	return end_pass(builder, source, true);
 }
 
-/* Judged by size alone: reading the bytes would fault in every page of the file's code. */
-static bool is_padding(uint64_t start, uint64_t end)
-{
-	return end - start < MIN(FUNCTION_ALIGNMENT, end & -end);
-}
-
-static bool next_gap_in(const struct unwind_builder *builder, const struct address_range *code,
-			uint64_t from, struct address_range *gap)
-{
-	const struct unwind_segment *segment = unwind_image__segment(builder->image, code->start);
-	const span_vector *spans = &builder->covered;
-	uint64_t bias = segment->address - segment->offset, limit = code->end - bias;
-	uint64_t at = MAX(from, code->start) - bias;
-	bool after_rule = false;
-
-	for (size_t i = spans__find(spans, at); at < limit; i++) {
-		uint64_t end = i < spans->count ? MIN(spans->items[i].start, limit) : limit;
-
-		if (at < end && !(after_rule && is_padding(at + bias, end + bias))) {
-			*gap = (struct address_range){ at + bias, end + bias };
-			return true;
-		}
-		at = i < spans->count ? spans->items[i].end : limit;
-		after_rule = true;
-	}
-	return false;
-}
-
 bool unwind_builder__next_gap(const struct unwind_builder *builder, uint64_t from,
 			      struct address_range *gap)
 {
-	for (size_t i = 0; i < builder->image->code_count; i++) {
-		const struct address_range *code = &builder->image->code[i];
-
-		if (from < code->end && next_gap_in(builder, code, from, gap))
-			return true;
-	}
-	return false;
+	return gaps__next(&builder->gaps, from, gap);
 }
 
 const struct unwind_rule *unwind_builder__rule_at(const struct unwind_builder *builder,

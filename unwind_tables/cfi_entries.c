@@ -2,8 +2,11 @@
 
 #include <dwarf.h>
 
+#include "base/macros.h"
+
 /* Real ones take about 30 bytes. Without a bound, every FDE could make us read a huge one. */
 #define MAX_CIE_SIZE 256
+#define PREFETCH_DISTANCE 1024
 #define ENCODING_FORMAT 0x0f
 
 struct entry {
@@ -12,11 +15,9 @@ struct entry {
 	struct cfi_cursor body;
 };
 
-static inline uint64_t read_encoded(struct cfi_cursor *cursor, uint8_t encoding)
+static uint64_t read_rare_format(struct cfi_cursor *cursor, uint8_t encoding)
 {
 	switch (encoding & ENCODING_FORMAT) {
-	case DW_EH_PE_sdata4:
-		return (uint64_t)(int32_t)cfi_cursor__fixed(cursor, 4);
 	case DW_EH_PE_udata4:
 		return cfi_cursor__fixed(cursor, 4);
 	case DW_EH_PE_absptr:
@@ -37,8 +38,15 @@ static inline uint64_t read_encoded(struct cfi_cursor *cursor, uint8_t encoding)
 	}
 }
 
-uint64_t cfi_section__pointer(const struct cfi_section *section, struct cfi_cursor *cursor,
-			      uint8_t encoding)
+static inline uint64_t read_encoded(struct cfi_cursor *cursor, uint8_t encoding)
+{
+	if ((encoding & ENCODING_FORMAT) == DW_EH_PE_sdata4)
+		return (uint64_t)(int32_t)cfi_cursor__fixed(cursor, 4);
+	return read_rare_format(cursor, encoding);
+}
+
+static inline uint64_t read_pointer(const struct cfi_section *section, struct cfi_cursor *cursor,
+				    uint8_t encoding)
 {
 	uint64_t here = section->address + (uint64_t)(cursor->at - section->data);
 	uint64_t value = read_encoded(cursor, encoding);
@@ -55,6 +63,12 @@ uint64_t cfi_section__pointer(const struct cfi_section *section, struct cfi_curs
 		cfi_cursor__fail(cursor);
 		return 0;
 	}
+}
+
+uint64_t cfi_section__pointer(const struct cfi_section *section, struct cfi_cursor *cursor,
+			      uint8_t encoding)
+{
+	return read_pointer(section, cursor, encoding);
 }
 
 /* Returns false for a terminator, and if the entry overruns the section, which fails `rest`. */
@@ -174,7 +188,7 @@ static bool read_fde(struct cfi_entries *entries, struct entry *entry, struct cf
 	if (!cie)
 		return false;
 	fde->cie = cie;
-	fde->range.start = cfi_section__pointer(entries->section, body, cie->pointer_encoding);
+	fde->range.start = read_pointer(entries->section, body, cie->pointer_encoding);
 	fde->range.end = fde->range.start + read_encoded(body, cie->pointer_encoding);
 	if (cie->has_augmentation_data)
 		cfi_cursor__take(body, cfi_cursor__uleb(body));
@@ -195,6 +209,9 @@ bool cfi_entries__next(struct cfi_entries *entries, struct cfi_fde *fde)
 	while (cfi_cursor__left(&entries->rest) >= sizeof(uint32_t)) {
 		struct entry entry;
 
+		/* The CPU's own prefetcher stops at the end of each page. */
+		__builtin_prefetch(entries->rest.at +
+				   MIN(PREFETCH_DISTANCE, cfi_cursor__left(&entries->rest)));
 		if (!read_entry(entries->section, &entries->rest, &entry))
 			entries->malformed += entries->rest.failed;
 		else if (entry.is_cie)
