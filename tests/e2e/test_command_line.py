@@ -62,8 +62,10 @@ def test_the_version_is_on_stdout():
 def test_options_from_a_file_and_the_environment_shape_the_run(tmp_path):
     config = tmp_path / "windows.conf"
     config.write_bytes(b'\xef\xbb\xbfMax Depth = "2"\r\nsplit-by = thread # replaced\r\n')
-    command = ["sh", "-c", 'echo | "$0" 100', build("host/worker.c")]
-    run = profile("--config", config, "--", *command, env={"EBPFPROF_SPLIT_BY": "pid"})
+    with config.open() as two_lines:
+        command = ["--", build("host/worker.c"), 50]
+        env = {"EBPFPROF_SPLIT_BY": "pid"}
+        run = profile("--config", config, *command, env=env, stdin=two_lines)
     stacks = run.stacks.containing("inner")
     assert stacks.total > 20
     for stack in stacks:

@@ -168,7 +168,7 @@ def guest_results(tmp_path_factory):
 def test_hidden_kernel_addresses_leave_one_kernel_frame_and_one_line_that_says_why(guest_results):
     stacks = parse_folded(guest_results["hidden.folded"])
     assert_whole(stacks)
-    assert {stack.kernel for stack in stacks} == {(), ("[kernel]",)}
+    assert {stack.kernel for stack in stacks} == {(), ("[kernel]_[k]",)}
     assert (
         sum("kptr_restrict" in line for line in guest_results["hidden.stderr"].split("ebpfprof: "))
         == 1
