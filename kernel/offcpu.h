@@ -11,14 +11,19 @@
 
 /* Rates are counted in windows of about 130 ms. */
 #define RATE_WINDOW_SHIFT 27
-#define RATE_SITE_BITS 8
+#define RATE_SITE_BITS 10
+#define RARE_WAITS_PER_SITE 8
 #define EXACT_WAITS_PER_SITE 64
 #define EXACT_WAITS_PER_CPU 512
 
+struct wait_site {
+	__u16 tag, waits;
+};
+
 struct wait_rates {
 	__u32 window;
-	__u32 sampled;
-	__u32 waits[1 << RATE_SITE_BITS];
+	__u32 sampled[2]; /* at rare sites and at busy ones, so that these do not crowd those out */
+	struct wait_site sites[1 << RATE_SITE_BITS];
 };
 
 struct {
@@ -36,6 +41,19 @@ struct {
 
 WALKER_MAP(switch_walkers);
 
+INLINE struct wait_rates *wait_rates__now(void)
+{
+	__u32 zero = 0, window = bpf_ktime_get_ns() >> RATE_WINDOW_SHIFT;
+	struct wait_rates *rates = bpf_map_lookup_elem(&wait_rates, &zero);
+
+	if (rates && rates->window != window) {
+		/* A failed read is the cheapest way to clear so much. */
+		bpf_probe_read_kernel(rates, sizeof(*rates), NULL);
+		rates->window = window;
+	}
+	return rates;
+}
+
 /*
  * Returns how many waits this one stands for, or 0 to skip it. The odds are fixed before the draw,
  * so totals are unbiased. They go by thread, pc and sp, so that a call that waits seldom and long
@@ -44,25 +62,25 @@ WALKER_MAP(switch_walkers);
 INLINE __u32 wait__draw(struct task_struct *task)
 {
 	const struct registers *registers = (void *)bpf_task_pt_regs(task);
-	__u64 site = (registers__pc(registers) * 31 + registers->sp + task->pid) * GOLDEN_RATIO;
-	__u32 zero = 0, window = bpf_ktime_get_ns() >> RATE_WINDOW_SHIFT, weight, halvings;
-	struct wait_rates *rates = bpf_map_lookup_elem(&wait_rates, &zero);
+	__u64 hash = (registers__pc(registers) * 31 + registers->sp + task->pid) * GOLDEN_RATIO;
+	struct wait_rates *rates = wait_rates__now();
+	__u32 weight, halvings, *sampled;
+	struct wait_site *site;
 
 	if (!rates)
 		return 0;
-	if (rates->window != window) {
-		/* A failed read is the cheapest way to clear so much. */
-		bpf_probe_read_kernel(rates, sizeof(*rates), NULL);
-		rates->window = window;
-	}
-	weight = rates->waits[site >> (64 - RATE_SITE_BITS)]++ / EXACT_WAITS_PER_SITE + 1;
-	halvings = rates->sampled / EXACT_WAITS_PER_CPU;
-	weight <<= halvings < 12 ? halvings : 12;
+	site = &rates->sites[hash >> (64 - RATE_SITE_BITS)];
+	if (site->tag != (__u16)(hash >> 32))
+		*site = (struct wait_site){ .tag = hash >> 32 };
+	sampled = site->waits < RARE_WAITS_PER_SITE ? &rates->sampled[0] : &rates->sampled[1];
+	halvings = *sampled / EXACT_WAITS_PER_CPU;
+	weight = (site->waits / EXACT_WAITS_PER_SITE + 1) << (halvings < 12 ? halvings : 12);
+	site->waits += site->waits < 0xffff;
 	if (weight > 1 && bpf_get_prandom_u32() % weight) {
 		tally(TALLY_WAITS_SKIPPED);
 		return 0;
 	}
-	rates->sampled++;
+	++*sampled;
 	return weight;
 }
 

@@ -50,6 +50,7 @@ enum record_type {
 #define SAMPLE_GUESSED 1   /* a frame pointer was followed where no rule applied */
 #define SAMPLE_UNDECIDED 2 /* it is wanted only if its cgroup turns out to be a target */
 #define SAMPLE_ANONYMOUS 4 /* it has a frame in memory without a file */
+#define SAMPLE_KERNEL_THREAD 8
 
 /* Followed by the kernel's frames and then the user's, each innermost first. */
 struct sample_record {

@@ -23,6 +23,8 @@ INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32
 		.flags = match == CGROUP_STATE_UNDECIDED ? SAMPLE_UNDECIDED : 0,
 		.pid = pid,
 	};
+	if (task->flags & PF_KTHREAD)
+		record->flags |= SAMPLE_KERNEL_THREAD;
 	record->time = bpf_ktime_get_ns();
 	record->tid = task__tid(task);
 	record->start_time = leader->start_boottime;

@@ -26,5 +26,5 @@ template <int N> size_t count(const std::string &text)
 
 int main(int, char **argv)
 {
-	return static_cast<int>(count<12>(argv[0]));
+	return static_cast<int>(count<4>(argv[0]));
 }

@@ -16,6 +16,7 @@ static int add_task(struct batch *batch, const struct sample_record *record)
 		.pid = record->pid,
 		.tid = record->tid,
 		.cgroup = record->cgroup,
+		.kernel_thread = record->flags & SAMPLE_KERNEL_THREAD,
 	};
 
 	memcpy(task.process, record->process, strnlen(record->process, COMM_SIZE - 1));

@@ -11,7 +11,7 @@ struct batch_task {
 	uint64_t start_time;
 	uint32_t pid, tid;
 	uint32_t cgroup;
-	uint32_t unused;
+	uint32_t kernel_thread;
 	char process[COMM_SIZE], thread[COMM_SIZE];
 };
 

@@ -32,7 +32,7 @@ static int add_labels(struct resolution *resolution, const struct batch_task *ta
 	} strings[] = {
 		{ &labels.process, task->process },
 		{ &labels.thread, task->thread },
-		{ &labels.service, workload.name },
+		{ &labels.service, task->kernel_thread ? "kernel" : workload.name },
 		{ &labels.unit, workload.unit },
 		{ &labels.container_id, workload.container_id },
 		{ &labels.container, workload.container },

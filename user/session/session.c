@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "user/command/command.h"
+#include "user/crash/crash.h"
 #include "user/profile/profile.h"
 #include "user/report/report.h"
 #include "user/session/budget.h"
@@ -72,6 +73,8 @@ static int open_destinations(struct session *session)
 		err = metrics__open(&config->metrics, &session->metrics);
 	if (!err && upload.target_count)
 		err = uploader__open(&upload, &session->uploader);
+	if (!err && upload.target_count)
+		err = crash__report_to(&upload);
 	if (!err && upload.target_count)
 		err = interval_log__new(&session->log);
 	return err;
