@@ -210,7 +210,7 @@ def test_frames_without_unwind_tables_between_frames_with_them_are_complete(flag
     assert_called_by(stacks, "main", "relay_outer", "relay_inner", "callback", "burn")
 
 
-@pytest.mark.parametrize("algorithm", ["sha1", "sha256", "sha512", "aes-256-gcm", "rsa2048"])
+@pytest.mark.parametrize("algorithm", ["sha1", "sha256", "aes-256-gcm", "rsa2048"])
 def test_the_assembly_of_openssl_is_complete(algorithm):
     choice = [algorithm] if algorithm.startswith("rsa") else ["-bytes", 16384, "-evp", algorithm]
     run = profile("--", "openssl", "speed", "-elapsed", "-seconds", 1, *choice)

@@ -15,7 +15,7 @@ def go_command():
 def go_environment(**more):
     kept = {name: value for name, value in os.environ.items() if name != "GOROOT"}
     fixed = {"GOTOOLCHAIN": "local", "GOPROXY": "off", "GOENV": "off", "GOFLAGS": "", "CC": "gcc"}
-    return kept | fixed | {"GOCACHE": str(BUILD / "go-cache")} | more
+    return kept | fixed | more
 
 
 @functools.cache

@@ -18,15 +18,20 @@ FRAME void smashes_return_address(void)
 	record[1] = saved;
 }
 
+FRAME void *return_address(void)
+{
+	STAY();
+	return __builtin_return_address(0);
+}
+
 FRAME void links_frame_to_itself(void)
 {
 	void *volatile *record = __builtin_frame_address(0);
 	void *saved[] = { record[0], record[1] };
 
 	record[0] = (void *)record;
-	record[1] = &&inside;
+	record[1] = return_address();
 	victim();
-inside:
 	record[0] = saved[0];
 	record[1] = saved[1];
 }
