@@ -272,6 +272,15 @@ static bool overlaps_known_code(const struct machine_trace *trace, const struct 
 	return false;
 }
 
+/* A task in the kernel is looked up at its system call, and so is a child that has yet to run. */
+static void note_clone(struct machine_trace *trace, struct machine_step *step)
+{
+	struct machine_frame frame = trace->frames.items[step->frame];
+
+	frame.thread = MACHINE_EITHER;
+	step->frame = keep_frame(trace, &frame, step->frame);
+}
+
 static void visit(struct machine_trace *trace, uint32_t index)
 {
 	struct machine_step *step = &trace->steps.items[index];
@@ -287,6 +296,8 @@ static void visit(struct machine_trace *trace, uint32_t index)
 	if (instruction.opens_function)
 		check_prologue(trace, &path);
 	machine_frame__apply(&path.frame, trace->machine, &instruction, step->address);
+	if (instruction.flow == MACHINE_SYSCALL && path.frame.thread == MACHINE_EITHER)
+		note_clone(trace, step);
 	follow(trace, &path, index, &instruction);
 }
 

@@ -107,6 +107,7 @@ static void the_child_of_clone_is_a_root(void **state)
 {
 	/* mov $56,%eax; syscall; cmp $0,%eax; je 1f; ret; 1: call *%r9; hlt */
 	X86_64(state, "\xb8\x38\0\0\0\x0f\x05\x83\xf8\0\x74\x01\xc3\x41\xff\xd1\xf4");
+	assert_int_equal(rule_at(state, 5)->cfa_mode, UNWIND_ROOT_IN_CHILD);
 	assert_int_equal(rule_at(state, 7)->cfa_mode, UNWIND_ROOT_IN_CHILD);
 	assert_int_equal(assert_cfa(state, 12, RSP, 8)->cfa_mode, 0);
 	assert_int_equal(rule_at(state, 15)->kind, UNWIND_ROOT);
