@@ -42,6 +42,13 @@ struct debug_info {
 	/* The process's anonymous memory when libdw began, and when this lookup did. */
 	size_t memory_at_wake, memory_at_lookup;
 	uint64_t cpu_deadline;
+	/*
+	 * Most files keep a unit's code together, so a unit is not needed again once we are past
+	 * it. Where one is, as after profile-guided ordering, the allowance for units grows by its
+	 * size.
+	 */
+	struct hashmap units_read;
+	size_t allowance;
 };
 
 static void release_pages(struct debug_info *info)
@@ -90,6 +97,7 @@ int debug_info__open(const struct debug_info_config *config, struct debug_info *
 	if (!info)
 		return -ENOMEM;
 	info->config = *config;
+	info->units_read = HASHMAP(uint32_t, bool);
 	info->units = HASHMAP(uint32_t, struct loaded_unit);
 	info->split = (struct split_context){ .search = config->search,
 					      .skeletons = &info->sections,
@@ -135,6 +143,7 @@ void debug_info__rest(struct debug_info *info)
 	if (!info)
 		return;
 	end_libdw(info);
+	hashmap__free(&info->units_read);
 	info->cpu_deadline = 0;
 }
 
@@ -216,7 +225,7 @@ static struct split_unit *open_split(struct debug_info *info, struct debug_unit_
 	return split;
 }
 
-static void load_unit(struct debug_info *info, Dwarf_Off offset, struct loaded_unit *loaded)
+static void load_unit(struct debug_info *info, uint32_t offset, struct loaded_unit *loaded)
 {
 	struct debug_unit_source source = {
 		.info = info->sections.bytes[DEBUG_INFO],
@@ -225,6 +234,7 @@ static void load_unit(struct debug_info *info, Dwarf_Off offset, struct loaded_u
 		.may_go_on = may_go_on,
 		.context = info,
 	};
+	bool first_time;
 
 	if (!find_root(info->handle.dwarf, offset, &source.root))
 		return;
@@ -232,8 +242,11 @@ static void load_unit(struct debug_info *info, Dwarf_Off offset, struct loaded_u
 	source.read_lines = line_table_fits(info, &source.root);
 	loaded->split = open_split(info, &source);
 	loaded->unit = debug_unit__load(&source);
-	if (loaded->unit)
-		info->unit_memory += debug_unit__memory(loaded->unit);
+	if (!loaded->unit)
+		return;
+	info->unit_memory += debug_unit__memory(loaded->unit);
+	if (hashmap__insert(&info->units_read, &offset, &first_time) && !first_time)
+		info->allowance += debug_unit__memory(loaded->unit);
 }
 
 static const struct range *find_unit(struct debug_info *info, uint64_t address)
@@ -253,7 +266,7 @@ static const struct range *find_unit(struct debug_info *info, uint64_t address)
 
 static bool libdw_is_full(const struct debug_info *info)
 {
-	return info->unit_memory > info->config.limit / 2 ||
+	return info->unit_memory > MIN(info->allowance, info->config.limit / 2) ||
 	       info->units.count >= MAX_LOADED_UNITS ||
 	       info->residency.anonymous_bytes > info->memory_at_wake + info->config.limit;
 }
@@ -262,6 +275,9 @@ static bool begin_lookup(struct debug_info *info)
 {
 	if (!info->cpu_deadline) {
 		info->cpu_deadline = clock__read(CLOCK_THREAD_CPUTIME_ID) + CPU_LIMIT;
+		/* Beginning libdw again costs more, the more units there are. */
+		info->allowance =
+			info->config.limit / 24 + info->sections.bytes[DEBUG_INFO].size / 16;
 		residency__look(&info->residency);
 	}
 	info->memory_at_lookup = info->residency.anonymous_bytes;

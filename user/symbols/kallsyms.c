@@ -1,14 +1,21 @@
 #include "user/symbols/kallsyms.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kernel/kallsyms.skel.h"
 #include "user/symbols/kallsyms_table.h"
+
+/* The analyzer assumes that no library frees its argument, and reports a leak in the skeleton. */
+#ifdef __clang_analyzer__
+void free_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton free_skeleton
+#endif
+#include "kernel/kallsyms.skel.h"
 
 #define PATH "/proc/kallsyms"
 #define STALE_AFTER (60 * SECOND)

@@ -102,6 +102,7 @@ static void recount(struct symbolizer *symbolizer, struct known_file *known)
 	known->memory =
 		sizeof(*known) + sources__memory(known->sources) + answers__memory(&known->answers);
 	symbolizer->file_memory += known->memory;
+	metric__set(symbolizer->memory, symbolizer__memory(symbolizer));
 }
 
 static void drop_sources(struct symbolizer *symbolizer, struct known_file *known)
