@@ -13,8 +13,8 @@
 #define RATE_WINDOW_SHIFT 27
 #define RATE_SITE_BITS 10
 #define RARE_WAITS_PER_SITE 8
-#define EXACT_WAITS_PER_SITE 64
-#define EXACT_WAITS_PER_CPU 512
+#define EXACT_WAITS_PER_SITE 32
+#define EXACT_WALKS_PER_CPU 1024
 
 struct wait_site {
 	__u16 tag, waits;
@@ -22,7 +22,7 @@ struct wait_site {
 
 struct wait_rates {
 	__u32 window;
-	__u32 sampled[2]; /* at rare sites and at busy ones, so that these do not crowd those out */
+	__u32 walks[2]; /* at rare sites and at busy ones, so that these do not crowd those out */
 	struct wait_site sites[1 << RATE_SITE_BITS];
 };
 
@@ -41,9 +41,9 @@ struct {
 
 WALKER_MAP(switch_walkers);
 
-INLINE struct wait_rates *wait_rates__now(void)
+INLINE struct wait_rates *wait_rates__at(__u64 time)
 {
-	__u32 zero = 0, window = bpf_ktime_get_ns() >> RATE_WINDOW_SHIFT;
+	__u32 zero = 0, window = time >> RATE_WINDOW_SHIFT;
 	struct wait_rates *rates = bpf_map_lookup_elem(&wait_rates, &zero);
 
 	if (rates && rates->window != window) {
@@ -54,34 +54,37 @@ INLINE struct wait_rates *wait_rates__now(void)
 	return rates;
 }
 
+INLINE __u32 weight__draw(__u32 weight)
+{
+	return weight > 1 && bpf_get_prandom_u32() % weight ? 0 : weight;
+}
+
 /*
- * Returns how many waits this one stands for, or 0 to skip it. The odds are fixed before the draw,
- * so totals are unbiased. They go by thread, pc and sp, so that a call that waits seldom and long
- * stays exact beside one that waits a million times a second.
+ * Sets the entry's weights and site. The odds are fixed before the draw, so totals are unbiased. A
+ * call that waits seldom stays exact beside one that waits a million times a second.
  */
-INLINE __u32 wait__draw(struct task_struct *task)
+INLINE void wait__draw(struct task_struct *task, struct wait_entry *entry)
 {
 	const struct registers *registers = (void *)bpf_task_pt_regs(task);
 	__u64 hash = (registers__pc(registers) * 31 + registers->sp + task->pid) * GOLDEN_RATIO;
-	struct wait_rates *rates = wait_rates__now();
-	__u32 weight, halvings, *sampled;
+	struct wait_rates *rates = wait_rates__at(entry->since);
+	__u32 halvings, *walks;
 	struct wait_site *site;
 
 	if (!rates)
-		return 0;
+		return;
 	site = &rates->sites[hash >> (64 - RATE_SITE_BITS)];
 	if (site->tag != (__u16)(hash >> 32))
 		*site = (struct wait_site){ .tag = hash >> 32 };
-	sampled = site->waits < RARE_WAITS_PER_SITE ? &rates->sampled[0] : &rates->sampled[1];
-	halvings = *sampled / EXACT_WAITS_PER_CPU;
-	weight = (site->waits / EXACT_WAITS_PER_SITE + 1) << (halvings < 12 ? halvings : 12);
+	walks = site->waits < RARE_WAITS_PER_SITE ? &rates->walks[0] : &rates->walks[1];
+	halvings = *walks / EXACT_WALKS_PER_CPU;
+	entry->weight = weight__draw(1 << (halvings < 12 ? halvings : 12));
+	if (!entry->weight)
+		return;
+	entry->short_weight = weight__draw(site->waits / EXACT_WAITS_PER_SITE + 1);
+	entry->site = site->waits < RARE_WAITS_PER_SITE ? 0 : hash >> 32 | 1;
 	site->waits += site->waits < 0xffff;
-	if (weight > 1 && bpf_get_prandom_u32() % weight) {
-		tally(TALLY_WAITS_SKIPPED);
-		return 0;
-	}
-	++*sampled;
-	return weight;
+	*walks += entry->short_weight > 0;
 }
 
 INLINE enum wait_state wait__state(struct task_struct *task, __u32 state)
@@ -94,17 +97,19 @@ INLINE enum wait_state wait__state(struct task_struct *task, __u32 state)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? WAIT_DISK : WAIT_SLEEPING;
 }
 
-INLINE bool wait__open(struct walker *walker, __u32 weight, enum wait_state state)
+INLINE bool wait__open(__u32 tid, const struct wait_entry *entry)
 {
-	struct wait_entry entry = { .since = walker->record.time, .weight = weight };
-	__u32 tid = walker->record.tid;
-
-	walker->record.amount = weight;
-	walker->record.wait_state = state;
-	if (!bpf_map_update_elem(&waits, &tid, &entry, BPF_ANY))
+	if (!bpf_map_update_elem(&waits, &tid, entry, BPF_ANY))
 		return true;
 	tally(TALLY_LOST_SAMPLES);
 	return false;
+}
+
+INLINE void wait__describe(struct walker *walker, const struct wait_entry *entry)
+{
+	walker->record.time = entry->since;
+	walker->record.site = entry->site;
+	walker->record.wait_state = entry->state;
 }
 
 INLINE void wait__send(struct walker *walker)
@@ -121,24 +126,30 @@ INLINE void wait__close(struct walker *walker, __u32 tid, const struct wait_entr
 
 	record.time = bpf_ktime_get_ns();
 	/* In this order, user space sees either the entry or the record. */
-	ring__send(walker, &record, sizeof(record));
+	if (record.wait.short_weight || record.time - record.wait.since >= LONG_WAIT)
+		ring__send(walker, &record, sizeof(record));
 	bpf_map_delete_elem(&waits, &tid);
 }
 
 INLINE void wait__sample(struct walker *walker, void *context, struct task_struct *task,
 			 __u32 state)
 {
-	__u32 pid = task__pid(task), weight;
+	__u32 pid = task__pid(task), tid;
 	enum cgroup_state match = target__match(task, pid);
+	struct wait_entry entry = {};
 
 	if (match == CGROUP_STATE_OTHER || (state & TASK_DEAD))
 		return;
-	weight = wait__draw(task);
-	if (!weight)
+	tid = task__tid(task);
+	entry.since = bpf_ktime_get_ns();
+	entry.state = wait__state(task, state);
+	wait__draw(task, &entry);
+	if (!entry.short_weight)
+		tally(TALLY_WAITS_SKIPPED);
+	if (!tid || !entry.weight || !wait__open(tid, &entry) || !entry.short_weight)
 		return;
 	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
-	if (!walker->record.tid || !wait__open(walker, weight, wait__state(task, state)))
-		return;
+	wait__describe(walker, &entry);
 	sample__add_kernel_frames(walker, context, 0);
 	if (task__has_user_stack(task))
 		sample__add_user_frames(walker, task, LONGEST_SWITCH_WALK);

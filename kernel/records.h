@@ -61,21 +61,31 @@ struct sample_record {
 	__u8 wait_state;
 	__u8 kernel_frames;
 	__u16 user_frames;
-	__u32 pid, tid; /* in the profiler's PID namespace */
-	__u32 cgroup;   /* a cgroup_record's token, or 0 */
-	__u32 unused;
-	__u64 amount; /* offcpu: how many waits this one stands for; alloc: the bytes asked for */
+	__u32 pid, tid;   /* in the profiler's PID namespace */
+	__u32 cgroup;     /* a cgroup_record's token, or 0 */
+	__u32 site;       /* offcpu: names a busy site, else 0 */
+	__u64 amount;     /* alloc: the bytes asked for */
 	__u64 start_time; /* of the process, in nanoseconds since boot */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
 	__u64 time; /* CLOCK_MONOTONIC */
 };
 
-/* A sampled wait that has not ended. Its sample_record has the time `since`. */
+/*
+ * A site is a thread, a pc and an sp. At a busy one only some waits are walked, and they stand for
+ * the short ones. A long wait would make that estimate wild, so each is counted as itself, with the
+ * site's last stack if it has none.
+ */
+#define LONG_WAIT 100000
+
+/* A wait that has not ended. If it was walked, its sample_record has the time `since`. */
 struct wait_entry {
 	__u64 since;
-	__u64 woken; /* when it became runnable, or 0 */
-	__u64 weight;
+	__u64 woken;  /* when it became runnable, or 0 */
+	__u32 weight; /* how many waits it stands for; more than 1 only on an overloaded CPU */
+	__u32 short_weight; /* times this if it is short; 0 if it was not walked */
+	__u32 site;
+	__u32 state; /* enum wait_state */
 };
 
 /* The thread is on a CPU again. */

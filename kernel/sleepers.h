@@ -83,6 +83,7 @@ int sample_sleeper(struct bpf_iter__task *context)
 	__u32 zero = 0, pid, tid;
 	struct walker *walker = bpf_map_lookup_elem(&sleeper_walker, &zero);
 	const struct wait_entry *entry;
+	struct wait_entry exact = { .weight = 1, .short_weight = 1 };
 	enum cgroup_state match;
 	__u64 switches;
 
@@ -94,14 +95,17 @@ int sample_sleeper(struct bpf_iter__task *context)
 	switches = task__switches(task);
 	entry = bpf_map_lookup_elem(&waits, &tid);
 	if (match == CGROUP_STATE_OTHER || !tid || task__is_on_cpu(task) ||
-	    (entry && entry->weight == 1))
+	    (entry && entry->weight == 1 && entry->short_weight))
 		return 0;
 	if (entry)
 		wait__close(walker, tid, entry);
 
 	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
-	if (!wait__open(walker, 1, wait__state(task, task->__state)))
+	exact.since = walker->record.time;
+	exact.state = wait__state(task, task->__state);
+	if (!wait__open(tid, &exact))
 		return 0;
+	wait__describe(walker, &exact);
 	sample__set_kernel_frames(
 		walker, bpf_get_task_stack(task, walker__frames(walker), MAX_KERNEL_FRAMES * 8, 0));
 	if (task__has_user_stack(task))

@@ -39,7 +39,7 @@ def test_a_storm_of_switches_is_sampled_and_leaves_a_rare_wait_exact():
     sites = measured(run)
     assert run.stats["samples"] < run.stats["waits_skipped"] / 5
     assert run.stacks.containing("in_sleep").total == pytest.approx(sites["in_sleep"], rel=0.05)
-    assert run.stacks.containing("in_storm").total == pytest.approx(sites["in_storm"], rel=0.35)
+    assert run.stacks.containing("in_storm").total == pytest.approx(sites["in_storm"], rel=0.2)
 
 
 def test_a_process_that_hung_before_the_start_shows_where():

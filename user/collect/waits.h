@@ -4,8 +4,10 @@
 #include "user/collect/batch.h"
 
 struct waits {
-	int map_fd;          /* the kernel's list of them */
-	struct hashmap open; /* by tid */
+	int map_fd;           /* the kernel's list of them */
+	struct hashmap open;  /* by tid */
+	struct hashmap sites; /* the last sample of each busy site */
+	size_t sweep_at;      /* how many sites there may be before the quiet ones go */
 };
 
 struct waits waits__new(int map_fd);
