@@ -8,10 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import table
+from . import plot, table
 from .figures import Row
+from .processes import fields, run
 from .rows import KINDS
-from .setting import BenchError, Setting
+from .setting import CHECKOUT, BenchError, Setting
 
 
 def parse_arguments() -> tuple[list[str], int]:
@@ -45,6 +46,16 @@ def measure(names: list[str], setting: Setting) -> tuple[list[Row], bool]:
     return rows, whole
 
 
+def describe_machine() -> str:
+    cpu = fields(Path("/proc/cpuinfo"))
+    kind = "virtual CPUs" if "hypervisor" in cpu.get("flags", "") else "CPUs"
+    system = os.uname()
+    return (
+        f"Measured on {os.cpu_count()} {kind} ({cpu.get('model name', system.machine)}), with Linux "
+        f"{system.release.partition('-')[0]} and {run('perf', '--version').output.strip()}."
+    )
+
+
 def main() -> int:
     names, repeats = parse_arguments()
     # So that workloads are ended and the kernel's settings restored.
@@ -53,6 +64,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="ebpfprof-bench-") as scratch:
         rows, whole = measure(names, Setting(Path(scratch), repeats))
     print(table.render(rows, padded=True))
+    if whole and len(names) == len(KINDS):
+        table.rewrite(
+            CHECKOUT / "docs/performance.md", f"{describe_machine()}\n\n{table.render(rows)}"
+        )
+        (CHECKOUT / "docs/images/benchmark.svg").write_text(plot.draw(rows))
     return 0 if whole else 1
 
 

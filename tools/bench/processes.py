@@ -96,6 +96,20 @@ def cpu_seconds(process: Process) -> float:
     return time.clock_gettime(~process.pid << 3 | 2)
 
 
+def final_cpu_seconds(process: Process) -> float:
+    """Waits for its end."""
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    return cpu_seconds(process)
+
+
+def ask(process: Process) -> str:
+    """Has a workload do one piece of work, and returns the line that it then prints."""
+    assert process.stdin
+    process.stdin.write("\n")
+    process.stdin.flush()
+    return next_line(process)
+
+
 def fields(path: Path) -> dict[str, str]:
     """A file of /proc that has "name: value" lines."""
     lines = (line.partition(":") for line in path.read_text().splitlines())

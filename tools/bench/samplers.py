@@ -15,7 +15,7 @@ from .processes import Process, pause, resume, running
 from .setting import EBPFPROF, PROGRAMS, BenchError, Setting, Word
 
 FREQUENCY = 499
-WINDOW_SECONDS = 1.0
+WINDOW_SECONDS = 0.7
 CALIBRATION_SECONDS = 0.1
 LEAST_SAMPLES = 20
 DEFAULT_MAX_STACK = 127
@@ -46,7 +46,7 @@ Attach = Callable[[int], AbstractContextManager[Sampler]]
 
 
 @contextlib.contextmanager
-def _live(*command: Word) -> Iterator[Process]:
+def live(*command: Word) -> Iterator[Process]:
     with running(*command) as process:
         assert process.stderr
         said = ""
@@ -60,19 +60,19 @@ def _live(*command: Word) -> Iterator[Process]:
 
 def profiler(setting: Setting, *options: Word) -> AbstractContextManager[Process]:
     """ebpfprof, once it is sampling."""
-    return _live(EBPFPROF, "-q", "--stats", setting.scratch / "stats.json", *options)
+    return live(EBPFPROF, "-q", "--stats", setting.scratch / "stats.json", *options)
 
 
 def stop_profiler(setting: Setting, process: Process) -> dict[str, Any]:
     """Returns its counters."""
     process.send_signal(signal.SIGINT)
+    return wait_for_profiler(setting, process)
+
+
+def wait_for_profiler(setting: Setting, process: Process) -> dict[str, Any]:
     _, messages = process.communicate()
     if process.returncode:
         raise BenchError(f"ebpfprof failed:\n{messages}")
-    return read_stats(setting)
-
-
-def read_stats(setting: Setting) -> dict[str, Any]:
     stats: dict[str, Any] = json.loads((setting.scratch / "stats.json").read_text())
     if stats["lost"] or stats["complete"] < 0.95 * stats["samples"]:
         raise BenchError(f"too many stacks were lost or cut for the figure to count: {stats}")
@@ -101,7 +101,7 @@ def ours(setting: Setting, *options: Word) -> Attach:
 def baseline(program: str, frames: int = DEFAULT_MAX_STACK) -> Attach:
     @contextlib.contextmanager
     def attach(pid: int) -> Iterator[Sampler]:
-        with _live(PROGRAMS / "baseline", program, pid, FREQUENCY, frames) as process:
+        with live(PROGRAMS / "baseline", program, pid, FREQUENCY, frames) as process:
             yield Sampler(process, lambda: Counts(*map(int, process.communicate()[0].split())))
 
     return attach

@@ -5,12 +5,33 @@ from functools import partial
 
 from ..figures import Row
 from ..setting import Setting
-from . import bystander, depth, programs
+from . import (
+    agent,
+    bystander,
+    depth,
+    end_to_end,
+    events,
+    growth,
+    programs,
+    sample_size,
+    slowdown,
+    startup,
+    tables,
+)
 
 # ROWS takes a name, or what comes before its hyphen.
 KINDS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     **{f"depth-{frames}": partial(depth.measure_at, frames) for frames in depth.LIMITS},
     "node": programs.measure_node,
     "go": programs.measure_go,
+    "g++": end_to_end.measure,
+    "bytes": sample_size.measure,
+    "tables": tables.measure,
     "bystander": bystander.measure,
+    "agent": agent.measure,
+    "startup": startup.measure,
+    "slowdown": slowdown.measure,
+    "offcpu": events.measure_switch,
+    "alloc": events.measure_allocation,
+    **{f"growth-{name}": partial(growth.measure, name) for name in growth.JOBS},
 }

@@ -2,11 +2,14 @@
  * Usage: depth FRAMES [PATHS [ROUNDS]]
  * Spins at the end of a chain of calls through 1,024 functions, whose frames and code vary in size.
  * Each round, of about a millisecond, takes another pseudo-random path: a new one, or one of PATHS.
- * FRAMES counts the whole stack. It prints a line when it starts, and 0 means no limit.
+ * FRAMES counts the whole stack. It prints a line when it starts. With ROUNDS, it runs that many
+ * for each byte of its input and once more at its end, and prints a line each time.
  */
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FUNCTIONS 1024
 /* _start, two of glibc's, main and spin. */
@@ -51,12 +54,14 @@ static inline uint64_t next(uint64_t path)
 #define EACH_8(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 #define EACH_64(f, n)                                                                   \
 	EACH_8(f, n##0)                                                                 \
-	EACH_8(f, n##1) EACH_8(f, n##2) EACH_8(f, n##3) EACH_8(f, n##4) EACH_8(f, n##5) \
-		EACH_8(f, n##6) EACH_8(f, n##7)
+	EACH_8(f, n##1)                                                                 \
+	EACH_8(f, n##2) EACH_8(f, n##3) EACH_8(f, n##4) EACH_8(f, n##5) EACH_8(f, n##6) \
+		EACH_8(f, n##7)
 #define EACH_512(f, n)                                                                       \
 	EACH_64(f, n##0)                                                                     \
-	EACH_64(f, n##1) EACH_64(f, n##2) EACH_64(f, n##3) EACH_64(f, n##4) EACH_64(f, n##5) \
-		EACH_64(f, n##6) EACH_64(f, n##7)
+	EACH_64(f, n##1)                                                                     \
+	EACH_64(f, n##2) EACH_64(f, n##3) EACH_64(f, n##4) EACH_64(f, n##5) EACH_64(f, n##6) \
+		EACH_64(f, n##7)
 #define EACH(f) EACH_512(f, 0) EACH_512(f, 1)
 
 EACH(DEFINE)
@@ -68,15 +73,21 @@ int main(int argc, char **argv)
 	long frames = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 	uint64_t paths = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
 	uint64_t rounds = argc > 3 ? strtoull(argv[3], NULL, 10) : 0;
+	uint64_t round = 0;
+	char byte;
 
 	if (frames <= OTHER_FRAMES)
 		return 2;
+	setlinebuf(stdout);
 	puts("started");
-	fflush(stdout);
-	for (uint64_t round = 0; !rounds || round < rounds; round++) {
-		uint64_t path = next(next(paths ? round % paths : round));
+	for (bool more = true; more; puts("done")) {
+		more = rounds && read(STDIN_FILENO, &byte, 1) == 1;
+		do {
+			uint64_t path = next(next(paths ? round % paths : round));
 
-		links[(path >> 40) % FUNCTIONS](path, frames - OTHER_FRAMES);
+			links[(path >> 40) % FUNCTIONS](path, frames - OTHER_FRAMES);
+			round++;
+		} while (!rounds || round % rounds);
 	}
 	return 0;
 }

@@ -1,0 +1,53 @@
+"""All CPU time from the start to symbolized output, for 10 s of g++, beside perf's."""
+
+import contextlib
+from collections.abc import Iterator
+
+from .. import perf
+from ..figures import Figure, Row
+from ..kernel import Programs
+from ..processes import final_cpu_seconds, run, running
+from ..samplers import profiler, wait_for_profiler
+from ..setting import WORKLOADS, BenchError, Setting, Word
+
+FREQUENCY = 999
+SECONDS = 10
+COMPILE_FOR = f"""timeout {SECONDS} sh -ec 'while :; do g++ -O2 -S -o /dev/null "$0"; done' "$0"
+[ $? = 124 ]"""
+COMMAND: list[Word] = ["sh", "-c", COMPILE_FOR, WORKLOADS / "templates.cc"]
+
+
+def _ours(setting: Setting) -> float:
+    output = setting.scratch / "stacks.folded"
+    options: list[Word] = ["-F", FREQUENCY, "--no-inline", "--user", "root", "-o", output]
+    with (
+        profiler(setting, *options, "--", *COMMAND) as process,
+        contextlib.closing(Programs(process)) as bpf,
+    ):
+        seconds = final_cpu_seconds(process)
+        wait_for_profiler(setting, process)
+        return seconds + bpf.runs(only_samplers=False).nanoseconds / 1e9
+
+
+def _perf(setting: Setting) -> float:
+    """Without the time that the kernel takes to copy the stacks, which nothing counts."""
+    with running(*perf.record_dwarf(setting, FREQUENCY, *COMMAND)) as process:
+        seconds = final_cpu_seconds(process)
+        _, messages = process.communicate()
+    if process.returncode:
+        raise BenchError(f"perf record failed:\n{messages}")
+    return seconds + run(*perf.script(setting, "--no-inline"), keep=False).cpu_seconds
+
+
+def measure(setting: Setting) -> Iterator[Row]:
+    mine, theirs = setting.alternate(lambda: _ours(setting), lambda: _perf(setting), most=3)
+    what = f"CPU time to symbolized output, {SECONDS} s of `g++` at {FREQUENCY} Hz"
+    beside = "`perf record` and `script`"
+    yield Row(
+        what,
+        Figure(mine, "s"),
+        Figure(theirs, "s"),
+        beside,
+        1 / 10,
+        plot_label="CPU time to profile 10 s of g++",
+    )

@@ -1,0 +1,44 @@
+"""What the offcpu and alloc events add to each operation that they watch."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..figures import Figure, Row, Section
+from ..processes import Process, ask, running, started
+from ..samplers import profiler, stop_profiler
+from ..setting import PROGRAMS, Setting, Word
+
+
+def _nanoseconds(setting: Setting, workload: Process, options: list[Word]) -> float:
+    with profiler(setting, *options, "-o", setting.scratch / "events.pb.gz") as process:
+        answer = ask(workload)
+        stop_profiler(setting, process)
+    return float(answer)
+
+
+def _rows(setting: Setting, workload: Process, cases: dict[str, list[Word]]) -> Iterator[Row]:
+    sides = [partial(_nanoseconds, setting, workload, options) for options in cases.values()]
+    alone, *watched = setting.alternate(lambda: float(ask(workload)), *sides, most=3)
+    for what, values in zip(cases, watched, strict=True):
+        yield Row(
+            what, Figure(values, "ns"), Figure(alone, "ns"), "no profiler", section=Section.OTHER
+        )
+
+
+def measure_switch(setting: Setting) -> Iterator[Row]:
+    with started(PROGRAMS / "operations", "switch") as workload, running("sleep", "1h") as other:
+        cases: dict[str, list[Word]] = {
+            "a target's context switch, with `-e offcpu`": ["-e", "offcpu", "-p", workload.pid],
+            "any other task's switch, with `-e offcpu`": ["-e", "offcpu", "-p", other.pid],
+        }
+        yield from _rows(setting, workload, cases)
+
+
+def measure_allocation(setting: Setting) -> Iterator[Row]:
+    with started(PROGRAMS / "operations", "malloc") as workload:
+        options: list[Word] = ["-e", "alloc", "-p", workload.pid]
+        cases = {
+            "`malloc` and `free`, with `-e alloc`": options,
+            "`malloc` and `free`, with `-e alloc --inuse`": [*options, "--inuse"],
+        }
+        yield from _rows(setting, workload, cases)
