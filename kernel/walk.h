@@ -3,6 +3,7 @@
 
 #include "kernel/frameless.h"
 #include "kernel/locate.h"
+#include "kernel/pcre.h"
 #include "kernel/tables.h"
 
 /* A walk looks at the clock once in so many frames; a shorter one is never cut for time. */
@@ -12,7 +13,9 @@
 enum {
 	WALK_ON,
 	WALK_DONE,
-	WALK_UNSURE, /* only within a turn: walk__guess_by_top is to decide */
+	/* These stay within a turn. */
+	WALK_UNSURE, /* walk__guess_by_top is to decide */
+	WALK_BAD_GUESS,
 };
 
 INLINE int walk__end(struct walker *walker, enum reason reason)
@@ -33,6 +36,7 @@ VERIFIED_ONCE int walk__rewind(struct walker *walker)
 	frame->known = (__u32)((1ULL << UNWIND_GENERAL_REGISTERS) - 1);
 	frame->spilled = 0;
 	frame->interrupted = true;
+	frame->sp_too_low = false;
 	frame->pc = registers__pc(&walker->registers);
 	/* A system call may be the last instruction of its function. */
 	if (registers__in_syscall(&walker->registers))
@@ -40,6 +44,7 @@ VERIFIED_ONCE int walk__rewind(struct walker *walker)
 
 	walker->depth = walker->guessed_depth = walker->switches = 0;
 	walker->size = walker->switch_pc = 0;
+	walker->may_rescue = false;
 	stack__forget(&walker->stack);
 	if (unlikely(walker->uprobe_page))
 		walker->return_instance =
@@ -96,6 +101,11 @@ VERIFIED_ONCE int walk__read_code(struct jit_code *code, __u64 pc, bool remote)
 		return 0;
 	/* A failed read leaves zeros. Take the side of the page's edge that has the pc. */
 	if (in_page < JIT_CODE_BEFORE) {
+		__u64 skipped = JIT_CODE_BEFORE - in_page;
+
+		barrier_var(skipped);
+		user__read(remote, code->bytes + skipped % (2 * JIT_CODE_BEFORE), JIT_CODE_BEFORE,
+			   pc - in_page);
 		user__read(remote, code->bytes + JIT_CODE_BEFORE, JIT_CODE_SIZE - JIT_CODE_BEFORE,
 			   pc);
 	} else {
@@ -120,7 +130,7 @@ INLINE int walk__step_by_guess(struct walker *walker, struct unwind_shortcut sho
 {
 	if ((shortcut.kind != UNWIND_FROM_FP && shortcut.kind != UNWIND_FROM_SP) ||
 	    unwind_frame__step_guess(&walker->frame, &walker->stack, shortcut) != UNWIND_STEPPED)
-		return walk__end(walker, REASON_NO_UNWIND_INFO);
+		return WALK_BAD_GUESS;
 	walker->guessed_depth = walker->depth;
 	return WALK_ON;
 }
@@ -149,10 +159,28 @@ VERIFIED_ONCE int walk__guess(struct walker *walker)
 	return walk__step_by_guess(walker, shortcut);
 }
 
+/* Ends a walk whose guess has failed, unless it began in a compiled regular expression. */
+VERIFIED_ONCE int walk__rescue(struct walker *walker)
+{
+	if (!walker)
+		return WALK_DONE;
+	/* It keeps its subroutines' return addresses on top of the stack, which can add a frame. */
+	if (walker->depth > 2 || !walker->may_rescue)
+		return walk__end(walker, REASON_NO_UNWIND_INFO);
+	walk__rewind(walker);
+	walker->depth = 1;
+	if (walk__step_by_guess(walker, pcre__shortcut(&walker->frame, &walker->stack)) != WALK_ON)
+		return walk__end(walker, REASON_NO_UNWIND_INFO);
+	return WALK_ON;
+}
+
 /* Called from the turn itself: finding a mapping takes all the call depth that BPF allows. */
 VERIFIED_ONCE int walk__guess_by_top(struct walker *walker)
 {
-	return walker ? walk__step_by_guess(walker, walker__guess_by_top(walker)) : WALK_DONE;
+	if (!walker)
+		return WALK_DONE;
+	walker->may_rescue = walker->base == FRAME_ANONYMOUS;
+	return walk__step_by_guess(walker, walker__guess_by_top(walker));
 }
 
 VERIFIED_ONCE int walk__step_by_rule(struct walker *walker, __u32 number)
@@ -236,7 +264,7 @@ INLINE long walk__frame(struct walker *walker, __u32 turn)
 		enum reason reason = walker__locate(walker);
 
 		if (reason == REASON_NO_MAPPING && depth && walker->guessed_depth == depth)
-			return walk__end(walker, REASON_NO_UNWIND_INFO);
+			return walk__rescue(walker) != WALK_ON;
 		if (reason != REASON_NONE)
 			return walk__end(walker, reason);
 		pc = unwind_frame__lookup_pc(&walker->frame);
@@ -255,7 +283,9 @@ INLINE long walk__frame(struct walker *walker, __u32 turn)
 		     walker->exact)) {
 		int next = walk__step_slowly(walker, frame);
 
-		return (next == WALK_UNSURE ? walk__guess_by_top(walker) : next) != WALK_ON;
+		if (next == WALK_UNSURE)
+			next = walk__guess_by_top(walker);
+		return (next == WALK_BAD_GUESS ? walk__rescue(walker) : next) != WALK_ON;
 	}
 	result = unwind_frame__step_shortcut(&walker->frame, &walker->stack, cached->shortcut);
 	return likely(result == UNWIND_STEPPED) ? WALK_ON

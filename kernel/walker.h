@@ -36,6 +36,7 @@ struct walker {
 	__u32 depth;
 	__u32 guessed_depth; /* the depth after the last step without a rule */
 	bool exact;          /* use whole rules, which keep every callee-saved register */
+	bool may_rescue;     /* the last interrupted frame was in generated code */
 	__u8 reason;
 
 	__u32 mapping_count, current;

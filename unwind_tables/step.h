@@ -17,6 +17,13 @@
 /* The frame pointer's chain says nothing of how large a frame is; this bounds a wild one. */
 #define UNWIND_MAX_GUESSED_FRAME (64U << 20)
 
+/* On arm64 a frame record may lie anywhere in its frame; on x86-64 it is at the top. */
+#ifdef UNWIND_LINK_REGISTER
+#define UNWIND_RECORD_FLOATS true
+#else
+#define UNWIND_RECORD_FLOATS false
+#endif
+
 struct unwind_stack;
 
 /* Reads the word at `address` into *out. */
@@ -27,6 +34,7 @@ struct unwind_frame {
 	__u32 known;      /* a bit for each register that has a value */
 	__u32 spilled;    /* of those, the ones for which `value` holds where it is stored */
 	bool interrupted; /* pc is the next instruction to run, not a return address */
+	bool sp_too_low;  /* perhaps: see unwind_frame__mend_sp */
 	__u64 value[UNWIND_REGISTERS];
 };
 
@@ -72,7 +80,23 @@ UNWIND_INLINE enum unwind_result unwind_frame__enter(struct unwind_frame *frame,
 	frame->pc = UNWIND_CODE_ADDRESS(pc);
 	frame->value[UNWIND_SP] = sp;
 	frame->interrupted = false;
+	if (UNWIND_RECORD_FLOATS)
+		frame->sp_too_low = false;
 	return forward ? UNWIND_STEPPED : UNWIND_SWITCHED;
+}
+
+/*
+ * Where records float, a step by frame pointer does not find the caller's sp. But the caller's rule
+ * says how far above sp its own record is.
+ */
+UNWIND_INLINE void unwind_frame__mend_sp(struct unwind_frame *frame, struct unwind_stack *stack,
+					 __s64 record_offset)
+{
+	__u64 fp;
+
+	if (unwind_frame__register(frame, stack, UNWIND_FP, &fp) == UNWIND_STEPPED &&
+	    fp - record_offset - frame->value[UNWIND_SP] <= UNWIND_MAX_GUESSED_FRAME)
+		frame->value[UNWIND_SP] = fp - record_offset;
 }
 
 /* For UNWIND_FROM_SP and UNWIND_FROM_FP. The caller keeps only sp and the frame pointer. */
@@ -87,6 +111,9 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_shortcut(struct unwind_frame
 		result = unwind_frame__register(frame, stack, UNWIND_FP, &cfa);
 		if (result != UNWIND_STEPPED)
 			return result;
+	} else if (UNWIND_RECORD_FLOATS && frame->sp_too_low && shortcut.fp_slot) {
+		unwind_frame__mend_sp(frame, stack, 8LL * (shortcut.cfa_slots + shortcut.fp_slot));
+		cfa = frame->value[UNWIND_SP];
 	}
 	cfa += 8ULL * shortcut.cfa_slots;
 #ifdef UNWIND_LINK_REGISTER
@@ -116,10 +143,12 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_guess(struct unwind_frame *f
 							  struct unwind_stack *stack,
 							  struct unwind_shortcut shortcut)
 {
+	enum unwind_result result;
+
 	if (shortcut.kind == UNWIND_FROM_FP) {
 		__u64 fp;
-		enum unwind_result result = unwind_frame__register(frame, stack, UNWIND_FP, &fp);
 
+		result = unwind_frame__register(frame, stack, UNWIND_FP, &fp);
 		if (result != UNWIND_STEPPED)
 			return result;
 		if (fp % 8 || fp - frame->value[UNWIND_SP] > UNWIND_MAX_GUESSED_FRAME)
@@ -127,7 +156,10 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_guess(struct unwind_frame *f
 		frame->value[UNWIND_FP] = fp;
 		frame->spilled = 0;
 	}
-	return unwind_frame__step_shortcut(frame, stack, shortcut);
+	result = unwind_frame__step_shortcut(frame, stack, shortcut);
+	if (UNWIND_RECORD_FLOATS)
+		frame->sp_too_low = shortcut.kind == UNWIND_FROM_FP;
+	return result;
 }
 
 /* For UNWIND_SIGNAL. The caller is the interrupted frame, with all its registers. */
@@ -265,12 +297,17 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_rule(struct unwind_frame *fr
 							 const struct unwind_rule *rule,
 							 struct unwind_caller *caller)
 {
+	__u32 record = rule->saved[UNWIND_SLOT_FP];
 	enum unwind_result result;
 	__u64 returned;
 
 	if ((rule->cfa_mode & UNWIND_ROOT_IN_CHILD) && frame->interrupted &&
 	    unwind_frame__register(frame, stack, 0, &returned) == UNWIND_STEPPED && !returned)
 		return UNWIND_AT_ROOT;
+	if (UNWIND_RECORD_FLOATS && frame->sp_too_low && rule->cfa_register == UNWIND_SP &&
+	    !rule->cfa_mode && (__u8)record == UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, 0))
+		unwind_frame__mend_sp(frame, stack,
+				      (__s64)rule->cfa_offset + UNWIND_OFFSET(record));
 	result = unwind_caller__find_cfa(caller, frame, stack, rule);
 	for (__u32 slot = 0; slot < UNWIND_SLOT_FP && result == UNWIND_STEPPED; slot++)
 		result = UNWIND_FIND_SLOT(caller, frame, stack, rule->saved[slot], slot);
