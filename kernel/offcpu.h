@@ -146,14 +146,19 @@ INLINE void wait__sample(struct walker *walker, void *context, struct task_struc
 	wait__draw(task, &entry);
 	if (!entry.short_weight)
 		tally(TALLY_WAITS_SKIPPED);
-	if (!tid || !entry.weight || !wait__open(tid, &entry) || !entry.short_weight)
+	if (!tid || !entry.weight)
 		return;
-	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
-	wait__describe(walker, &entry);
-	sample__add_kernel_frames(walker, context, 0);
-	if (task__has_user_stack(task))
-		sample__add_user_frames(walker, task, LONGEST_SWITCH_WALK);
-	wait__send(walker);
+	if (entry.short_weight) {
+		sample__begin(walker, task, pid, EVENT_OFFCPU, match);
+		sample__add_kernel_frames(walker, context, 0);
+		if (task__has_user_stack(task))
+			sample__add_user_frames(walker, task, LONGEST_SWITCH_WALK);
+		/* The waits that this one stands for do not include a walk. */
+		entry.since = bpf_ktime_get_ns();
+		wait__describe(walker, &entry);
+	}
+	if (wait__open(tid, &entry) && entry.short_weight)
+		wait__send(walker);
 }
 
 SEC("tp_btf/sched_switch")

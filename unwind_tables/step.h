@@ -317,5 +317,13 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_rule(struct unwind_frame *fr
 		UNWIND_FIND_SLOT(caller, frame, stack, rule->saved[slot], slot);
 	result = unwind_caller__enter(caller, frame, rule);
 	frame->interrupted = rule->cfa_mode & UNWIND_CALLER_INTERRUPTED;
+#ifdef UNWIND_LINK_REGISTER
+	/* Go, which plants such returns, has pushed the link register. */
+	if (frame->interrupted) {
+		frame->value[UNWIND_LINK_REGISTER] = caller->cfa;
+		frame->known |= UNWIND_BIT(UNWIND_LINK_REGISTER);
+		frame->spilled |= UNWIND_BIT(UNWIND_LINK_REGISTER);
+	}
+#endif
 	return result;
 }
