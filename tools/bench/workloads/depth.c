@@ -52,16 +52,16 @@ static inline uint64_t next(uint64_t path)
 
 /* The numbers are octal. */
 #define EACH_8(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
-#define EACH_64(f, n)                                                                   \
-	EACH_8(f, n##0)                                                                 \
-	EACH_8(f, n##1)                                                                 \
-	EACH_8(f, n##2) EACH_8(f, n##3) EACH_8(f, n##4) EACH_8(f, n##5) EACH_8(f, n##6) \
-		EACH_8(f, n##7)
-#define EACH_512(f, n)                                                                       \
-	EACH_64(f, n##0)                                                                     \
-	EACH_64(f, n##1)                                                                     \
-	EACH_64(f, n##2) EACH_64(f, n##3) EACH_64(f, n##4) EACH_64(f, n##5) EACH_64(f, n##6) \
-		EACH_64(f, n##7)
+#define EACH_64(f, n)   \
+	EACH_8(f, n##0) \
+	EACH_8(f, n##1) \
+	EACH_8(f, n##2) \
+	EACH_8(f, n##3) EACH_8(f, n##4) EACH_8(f, n##5) EACH_8(f, n##6) EACH_8(f, n##7)
+#define EACH_512(f, n)   \
+	EACH_64(f, n##0) \
+	EACH_64(f, n##1) \
+	EACH_64(f, n##2) \
+	EACH_64(f, n##3) EACH_64(f, n##4) EACH_64(f, n##5) EACH_64(f, n##6) EACH_64(f, n##7)
 #define EACH(f) EACH_512(f, 0) EACH_512(f, 1)
 
 EACH(DEFINE)

@@ -72,6 +72,7 @@ spec:
               drop: [ALL]
               # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+            # containerd's profile allows what the capabilities do. CRI-O's may not: see the docs.
             seccompProfile:
               type: RuntimeDefault
             # The default policies of both hide the host's processes from a container.

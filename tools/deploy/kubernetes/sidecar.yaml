@@ -20,6 +20,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
+        # containerd's profile allows what the capabilities do. CRI-O's may not: see the docs.
         seccompProfile:
           type: RuntimeDefault
       containers:
