@@ -22,14 +22,14 @@ struct unwind_builder {
 	gap_vector gaps;
 	/* The addresses over which the last span that was added can grow. */
 	struct address_range room;
-	int error;
+	int err;
 };
 
-static int fail(struct unwind_builder *builder, int error)
+static int fail(struct unwind_builder *builder, int err)
 {
-	if (!builder->error)
-		builder->error = error;
-	return error;
+	if (!builder->err)
+		builder->err = err;
+	return err;
 }
 
 int unwind_builder__new(const struct unwind_image *image, struct unwind_builder **out)
@@ -135,7 +135,7 @@ static __attribute__((noinline)) int add_in_pieces(struct unwind_builder *builde
 		     at = builder->room.start) {
 			if ((at != builder->room.start || at == builder->room.end) &&
 			    open_span(builder, segment, at))
-				return builder->error;
+				return builder->err;
 			grow_span(builder, MIN(limit, builder->room.end), rule);
 		}
 	}
@@ -165,8 +165,8 @@ static int end_pass(struct unwind_builder *builder, enum unwind_source source, b
 	span_vector *added = &builder->added, *covered = &builder->covered;
 
 	builder->room = (struct address_range){};
-	if (builder->error || !added->count)
-		return builder->error;
+	if (builder->err || !added->count)
+		return builder->err;
 	vector__for_each(added, span)
 		span->source = (uint8_t)source;
 	if (spans__normalize(added))
@@ -227,10 +227,10 @@ int unwind_builder__finish(const struct unwind_builder *builder, struct unwind_b
 		.rules = builder->rules.items,
 		.rule_count = builder->rules.count,
 	};
-	int error = builder->error ? builder->error : unwind_blob__write(out, &parts);
+	int err = builder->err ? builder->err : unwind_blob__write(out, &parts);
 	struct address_range gap = {};
 
-	while (!error && unwind_builder__next_gap(builder, gap.end, &gap))
+	while (!err && unwind_builder__next_gap(builder, gap.end, &gap))
 		out->stats.code_bytes[UNWIND_SOURCE_NONE] += gap.end - gap.start;
-	return error;
+	return err;
 }

@@ -31,7 +31,7 @@ struct interpreter {
 	/* The part of the function that has no rules yet. */
 	struct address_range rest;
 	unsigned int finding_bits;
-	int error;
+	int err;
 	size_t depth;
 	struct cfi_state state, initial, remembered[MAX_REMEMBERED];
 	struct memo memo[1U << MEMO_BITS];
@@ -73,7 +73,7 @@ static inline void add_row(struct interpreter *run, uint64_t end)
 {
 	uint64_t cfa[2], key;
 	struct memo *memo;
-	int error;
+	int err;
 
 	memcpy(cfa, &run->state.cfa, sizeof(cfa));
 	key = fold(cfa[0], cfa[1] ^ run->state.digest) | 1;
@@ -83,12 +83,12 @@ static inline void add_row(struct interpreter *run, uint64_t end)
 		fill_memo(run, memo);
 	}
 	run->finding_bits |= memo->finding_bits;
-	error = unwind_builder__add_interned(run->builder, run->rest.start, end, memo->rule_id);
-	if (!error && (memo->finding_bits & CFI_ROW_FINDINGS))
-		error = cfi_findings__note(run->findings, CFI_ROW_FINDINGS,
-					   (struct address_range){ run->rest.start, end });
-	if (error)
-		run->error = error;
+	err = unwind_builder__add_interned(run->builder, run->rest.start, end, memo->rule_id);
+	if (!err && (memo->finding_bits & CFI_ROW_FINDINGS))
+		err = cfi_findings__note(run->findings, CFI_ROW_FINDINGS,
+					 (struct address_range){ run->rest.start, end });
+	if (err)
+		run->err = err;
 	run->rest.start = end;
 }
 
@@ -96,7 +96,7 @@ static __attribute__((noinline)) void add_plt_rows(struct interpreter *run, uint
 {
 	struct cfi_cfa plt = run->state.cfa;
 
-	while (run->rest.start < end && !run->error) {
+	while (run->rest.start < end && !run->err) {
 		uint64_t entry = run->rest.start - run->rest.start % PLT_ENTRY_SIZE;
 		bool pushed = run->rest.start >= entry + plt.index;
 
@@ -347,7 +347,7 @@ int cfi__add_rules(struct unwind_builder *builder, const struct cfi_section *sec
 	struct interpreter *run = calloc(1, sizeof(*run));
 	struct cfi_entries entries;
 	struct cfi_fde fde;
-	int error;
+	int err;
 
 	if (!run)
 		return -ENOMEM;
@@ -356,15 +356,15 @@ int cfi__add_rules(struct unwind_builder *builder, const struct cfi_section *sec
 	run->section = section;
 	run->findings = findings;
 	cfi_entries__init(&entries, section);
-	while (!run->error && cfi_entries__next(&entries, &fde)) {
+	while (!run->err && cfi_entries__next(&entries, &fde)) {
 		if (!run_function(run, &fde))
 			findings->malformed++;
-		else if (run->finding_bits && !run->error)
-			run->error = cfi_findings__note(
+		else if (run->finding_bits && !run->err)
+			run->err = cfi_findings__note(
 				findings, run->finding_bits & ~CFI_ROW_FINDINGS, fde.range);
 	}
 	findings->malformed += entries.malformed;
-	error = run->error;
+	err = run->err;
 	free(run);
-	return error;
+	return err;
 }

@@ -21,14 +21,14 @@ unsigned int cfi_findings__of_row(const struct unwind_arch *arch, const struct c
 
 int cfi_findings__note(struct cfi_findings *findings, unsigned int bits, struct address_range range)
 {
-	int error = 0;
+	int err = 0;
 
-	for (unsigned int i = 0; i < CFI_FINDING_COUNT && !error; i++) {
+	for (unsigned int i = 0; i < CFI_FINDING_COUNT && !err; i++) {
 		if ((bits & 1U << i) && range.start < range.end &&
 		    findings->ranges[i].count < MAX_RANGES)
-			error = vector__push(&findings->ranges[i], range);
+			err = vector__push(&findings->ranges[i], range);
 	}
-	return error;
+	return err;
 }
 
 void cfi_findings__release(struct cfi_findings *findings)

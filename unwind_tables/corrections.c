@@ -153,20 +153,19 @@ static const struct {
 
 int corrections__add_rules(struct unwind_builder *builder, const struct cfi_findings *findings)
 {
-	int error = 0;
+	int err = 0;
 
 	for (size_t kind = 0; kind < CFI_FINDING_COUNT; kind++) {
 		size_t decoded = 0;
 
 		for (size_t i = 0;
-		     i < findings->ranges[kind].count && !error && decoded < MAX_DECODED_BYTES;
-		     i++) {
+		     i < findings->ranges[kind].count && !err && decoded < MAX_DECODED_BYTES; i++) {
 			const struct address_range *range = &findings->ranges[kind].items[i];
 			size_t size = MIN(range->end - range->start, corrections[kind].most_bytes);
 
-			error = corrections[kind].correct(builder, range->start, size);
+			err = corrections[kind].correct(builder, range->start, size);
 			decoded += size;
 		}
 	}
-	return error;
+	return err;
 }

@@ -23,37 +23,37 @@ static int add_section(struct function_ranges *ranges, const struct cfi_section 
 {
 	struct cfi_entries entries;
 	struct cfi_fde fde;
-	int error = 0;
+	int err = 0;
 
 	cfi_entries__init(&entries, section);
-	while (!error && ranges->functions.count < MAX_FUNCTIONS &&
+	while (!err && ranges->functions.count < MAX_FUNCTIONS &&
 	       cfi_entries__next(&entries, &fde)) {
 		struct function function = { (uint32_t)(fde.range.start - ranges->base),
 					     (uint32_t)(fde.range.end - ranges->base) };
 
 		if (fde.range.start >= ranges->base && fde.range.end - ranges->base <= UINT32_MAX)
-			error = vector__push(&ranges->functions, function);
+			err = vector__push(&ranges->functions, function);
 	}
-	return error;
+	return err;
 }
 
 static int add_image(struct function_ranges *ranges, const struct unwind_image *image)
 {
 	struct cfi_section section;
-	int error = 0;
+	int err = 0;
 
 	if (!image->code_count)
 		return 0;
 	ranges->base = image->code[0].start;
 	if (cfi_section__find_eh_frame(image, &section))
-		error = add_section(ranges, &section);
-	if (error)
-		return error;
-	error = cfi_section__open_debug_frame(image, &section);
-	if (!error)
-		error = add_section(ranges, &section);
+		err = add_section(ranges, &section);
+	if (err)
+		return err;
+	err = cfi_section__open_debug_frame(image, &section);
+	if (!err)
+		err = add_section(ranges, &section);
 	cfi_section__release(&section);
-	return error == -ENOENT ? 0 : error;
+	return err == -ENOENT ? 0 : err;
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -67,15 +67,15 @@ int function_ranges__read(Elf *elf, struct function_ranges **out)
 {
 	struct function_ranges *ranges;
 	struct unwind_image image;
-	int error = unwind_image__init(&image, elf);
+	int err = unwind_image__init(&image, elf);
 
-	if (error)
-		return error;
+	if (err)
+		return err;
 	ranges = calloc(1, sizeof(*ranges));
-	error = ranges ? add_image(ranges, &image) : -ENOMEM;
-	if (error) {
+	err = ranges ? add_image(ranges, &image) : -ENOMEM;
+	if (err) {
 		function_ranges__free(ranges);
-		return error;
+		return err;
 	}
 	vector__sort(&ranges->functions, compare_functions);
 	*out = ranges;

@@ -14,35 +14,34 @@ static int split(gap_vector *out, struct address_range gap, uint64_t bias,
 		 const span_vector *covered)
 {
 	uint64_t at = gap.start - bias, limit = gap.end - bias;
-	int error = 0;
+	int err = 0;
 
-	for (size_t i = spans__find(covered, at); at < limit && !error; i++) {
+	for (size_t i = spans__find(covered, at); at < limit && !err; i++) {
 		uint64_t end = i < covered->count ? MIN(covered->items[i].start, limit) : limit;
 		struct address_range piece = { at + bias, end + bias };
 
 		/* Only what follows a rule can be padding. */
 		if (at < end && (piece.start == gap.start || !is_padding(piece)))
-			error = vector__push(out, piece);
+			err = vector__push(out, piece);
 		at = i < covered->count ? covered->items[i].end : limit;
 	}
-	return error;
+	return err;
 }
 
 int gaps__narrow(gap_vector *gaps, const struct unwind_image *image, const span_vector *covered)
 {
 	gap_vector narrowed = {};
-	int error = 0;
+	int err = 0;
 
-	for (size_t i = 0; i < gaps->count && !error; i++) {
+	for (size_t i = 0; i < gaps->count && !err; i++) {
 		const struct unwind_segment *segment =
 			unwind_image__segment(image, gaps->items[i].start);
 
-		error = split(&narrowed, gaps->items[i], segment->address - segment->offset,
-			      covered);
+		err = split(&narrowed, gaps->items[i], segment->address - segment->offset, covered);
 	}
 	vector__free(gaps);
 	*gaps = narrowed;
-	return error;
+	return err;
 }
 
 bool gaps__next(const gap_vector *gaps, uint64_t from, struct address_range *out)

@@ -142,7 +142,7 @@ static void take_segments_as_code(struct unwind_image *image)
 int unwind_image__init(struct unwind_image *image, Elf *elf)
 {
 	GElf_Ehdr header;
-	int error;
+	int err;
 
 	*image = (struct unwind_image){ .elf = elf };
 	if (elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header))
@@ -157,10 +157,10 @@ int unwind_image__init(struct unwind_image *image, Elf *elf)
 	image->machine = header.e_machine;
 	image->entry = header.e_entry;
 	image->is_program = header.e_type == ET_EXEC;
-	error = read_segments(image);
-	if (!error && !read_code_sections(image))
+	err = read_segments(image);
+	if (!err && !read_code_sections(image))
 		take_segments_as_code(image);
-	return error;
+	return err;
 }
 
 const struct unwind_segment *unwind_image__segment(const struct unwind_image *image,

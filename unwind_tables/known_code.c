@@ -21,7 +21,7 @@ struct scanner {
 
 static bool byte_matches(uint16_t pattern, uint8_t byte)
 {
-	return !((pattern ^ byte) & ~(pattern >> 8) & 0xff);
+	return ((pattern ^ byte) & ~(pattern >> 8) & 0xff) == 0;
 }
 
 static void index_patterns(struct scanner *scanner)
@@ -62,16 +62,16 @@ static int add_steps(struct unwind_builder *builder, const struct known_code *kn
 		     uint64_t address)
 {
 	uint64_t start = address + (uint64_t)known->start;
-	int error = 0;
+	int err = 0;
 
-	for (size_t i = 0; i < KNOWN_CODE_MAX_STEPS && known->steps[i].end && !error; i++) {
+	for (size_t i = 0; i < KNOWN_CODE_MAX_STEPS && known->steps[i].end && !err; i++) {
 		uint64_t end = address + known->steps[i].end;
 
 		if (known->steps[i].rule)
-			error = unwind_builder__add(builder, start, end, known->steps[i].rule);
+			err = unwind_builder__add(builder, start, end, known->steps[i].rule);
 		start = end;
 	}
-	return error;
+	return err;
 }
 
 /* Finds the patterns that begin in [start, end), as far as that lies in one segment. */
@@ -90,14 +90,14 @@ static int scan(const struct scanner *scanner, uint64_t start, uint64_t end)
 		for (; candidates; candidates &= candidates - 1) {
 			const struct known_code *known =
 				&scanner->arch->known_code[__builtin_ctzll(candidates)];
-			int error;
+			int err;
 
 			if ((known->alignment && (start + at) % known->alignment) ||
 			    !matches(known, code + at, size - at))
 				continue;
-			error = add_steps(scanner->builder, known, start + at);
-			if (error)
-				return error;
+			err = add_steps(scanner->builder, known, start + at);
+			if (err)
+				return err;
 			at += known->size - step;
 			break;
 		}
@@ -118,10 +118,10 @@ static int scan_unusual(const struct scanner *scanner, const struct cfi_findings
 		uint64_t start =
 			function->start - MIN(NEIGHBOURHOOD, function->start - segment->address);
 		uint64_t size = MIN(function->end - start, budget);
-		int error = scan(scanner, start, start + size);
+		int err = scan(scanner, start, start + size);
 
-		if (error)
-			return error;
+		if (err)
+			return err;
 		budget -= size;
 	}
 	return 0;
@@ -131,26 +131,26 @@ static int scan_libc(const struct scanner *scanner)
 {
 	const struct unwind_image *image = unwind_builder__image(scanner->builder);
 	uint64_t budget = LIBC_SIZE;
-	int error = 0;
+	int err = 0;
 
-	for (size_t i = image->code_count; i-- && !error;) {
+	for (size_t i = image->code_count; i-- && !err;) {
 		uint64_t size = MIN(image->code[i].end - image->code[i].start, budget);
 
-		error = scan(scanner, image->code[i].end - size, image->code[i].end);
+		err = scan(scanner, image->code[i].end - size, image->code[i].end);
 		budget -= size;
 	}
-	return error;
+	return err;
 }
 
 /* Of a huge program without CFI, only the ends can hold what it was linked with. */
 static int scan_gap(const struct scanner *scanner, const struct address_range *gap)
 {
 	uint64_t head_end = MIN(gap->end, gap->start + LIBC_SIZE);
-	int error = scan(scanner, gap->start, head_end);
+	int err = scan(scanner, gap->start, head_end);
 
-	if (!error && head_end < gap->end)
-		error = scan(scanner, MAX(head_end, gap->end - LIBC_SIZE), gap->end);
-	return error;
+	if (!err && head_end < gap->end)
+		err = scan(scanner, MAX(head_end, gap->end - LIBC_SIZE), gap->end);
+	return err;
 }
 
 int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findings *findings)
@@ -158,14 +158,14 @@ int known_code__add_rules(struct unwind_builder *builder, const struct cfi_findi
 	const struct unwind_image *image = unwind_builder__image(builder);
 	struct scanner scanner = { .builder = builder, .arch = unwind_arch__find(image->machine) };
 	struct address_range gap = {};
-	int error;
+	int err;
 
 	index_patterns(&scanner);
-	error = scan_unusual(&scanner, findings);
+	err = scan_unusual(&scanner, findings);
 	/* Without a root or a trampoline in the CFI, the C library is in the gaps or absent. */
-	if (!error && image->may_hold_libc && findings->ranges[CFI_UNUSUAL_FUNCTION].count)
-		error = scan_libc(&scanner);
-	while (!error && unwind_builder__next_gap(builder, gap.end, &gap))
-		error = scan_gap(&scanner, &gap);
-	return error;
+	if (!err && image->may_hold_libc && findings->ranges[CFI_UNUSUAL_FUNCTION].count)
+		err = scan_libc(&scanner);
+	while (!err && unwind_builder__next_gap(builder, gap.end, &gap))
+		err = scan_gap(&scanner, &gap);
+	return err;
 }

@@ -75,12 +75,12 @@ static int sort(span_vector *spans)
 
 int spans__normalize(span_vector *spans)
 {
-	int error = sort(spans);
+	int err = sort(spans);
 	uint32_t covered = 0;
 	size_t kept = 0;
 
-	if (error)
-		return error;
+	if (err)
+		return err;
 	vector__for_each(spans, span) {
 		if (span->end <= covered)
 			continue;
@@ -124,11 +124,11 @@ int spans__merge(span_vector *spans, const span_vector *added, bool replaces)
 	/* What replaces can cut a span in two; what does not can itself be cut any number of times.
 	 */
 	size_t most = replaces ? spans->count + 2 * added->count : merge(spans, added, NULL);
-	int error = vector__reserve(spans, most);
+	int err = vector__reserve(spans, most);
 	span_vector old = { .count = spans->count };
 
-	if (error)
-		return error;
+	if (err)
+		return err;
 	/* From the far end of the same memory, they are read before the result reaches them. */
 	old.items = memmove(spans->items + most - old.count, spans->items,
 			    old.count * sizeof(*old.items));

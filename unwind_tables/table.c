@@ -38,15 +38,15 @@ static int add_debug_frame_of(struct compilation *compilation, const struct unwi
 {
 	struct cfi_section section;
 	struct address_range gap;
-	int error;
+	int err;
 
 	if (!unwind_builder__next_gap(compilation->builder, 0, &gap))
 		return 0;
-	error = cfi_section__open_debug_frame(image, &section);
-	if (!error)
-		error = cfi__add_rules(compilation->builder, &section, &compilation->findings);
+	err = cfi_section__open_debug_frame(image, &section);
+	if (!err)
+		err = cfi__add_rules(compilation->builder, &section, &compilation->findings);
 	cfi_section__release(&section);
-	return error == -ENOENT ? 0 : error;
+	return err == -ENOENT ? 0 : err;
 }
 
 static int add_debug_frame(struct compilation *compilation)
@@ -66,9 +66,9 @@ static int add_debug_file(struct compilation *compilation)
 
 static int add_known_code(struct compilation *compilation)
 {
-	int error = known_code__add_rules(compilation->builder, &compilation->findings);
+	int err = known_code__add_rules(compilation->builder, &compilation->findings);
 
-	return error ? error : corrections__add_rules(compilation->builder, &compilation->findings);
+	return err ? err : corrections__add_rules(compilation->builder, &compilation->findings);
 }
 
 /* In order. A source has one of the two functions. */
@@ -90,47 +90,47 @@ static const struct pass {
 static int run_pass(struct compilation *compilation, const struct pass *pass)
 {
 	struct unwind_builder *builder = compilation->builder;
-	int error = pass->run ? pass->run(compilation) : pass->add_rules(builder);
+	int err = pass->run ? pass->run(compilation) : pass->add_rules(builder);
 
-	if (error)
-		return error;
+	if (err)
+		return err;
 	return pass->corrects ? unwind_builder__end_correction(builder, pass->source)
 			      : unwind_builder__end_pass(builder, pass->source);
 }
 
 static int compile(struct compilation *compilation, Elf *elf, struct unwind_table *table)
 {
-	int error = unwind_image__init(&compilation->image, elf);
+	int err = unwind_image__init(&compilation->image, elf);
 
-	if (error)
-		return error;
+	if (err)
+		return err;
 	table->machine = compilation->image.machine;
 	if (!unwind_arch__find(table->machine))
 		return -EOPNOTSUPP;
 	if (!compilation->image.code_count)
 		return -ENODATA;
-	error = unwind_builder__new(&compilation->image, &compilation->builder);
-	for (size_t i = 0; i < ARRAY_SIZE(passes) && !error; i++)
-		error = run_pass(compilation, &passes[i]);
-	if (!error)
-		error = unwind_builder__finish(compilation->builder, &table->blob);
+	err = unwind_builder__new(&compilation->image, &compilation->builder);
+	for (size_t i = 0; i < ARRAY_SIZE(passes) && !err; i++)
+		err = run_pass(compilation, &passes[i]);
+	if (!err)
+		err = unwind_builder__finish(compilation->builder, &table->blob);
 	table->blob.stats.malformed_entries = compilation->findings.malformed;
-	return error;
+	return err;
 }
 
 int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out)
 {
 	struct compilation compilation = { .debug_elf = debug_elf };
 	struct unwind_table *table = calloc(1, sizeof(*table));
-	int error = table ? compile(&compilation, elf, table) : -ENOMEM;
+	int err = table ? compile(&compilation, elf, table) : -ENOMEM;
 
 	unwind_builder__free(compilation.builder);
 	cfi_findings__release(&compilation.findings);
-	if (error)
+	if (err)
 		unwind_table__free(table);
 	else
 		*out = table;
-	return error;
+	return err;
 }
 
 void unwind_table__free(struct unwind_table *table)
@@ -140,9 +140,9 @@ void unwind_table__free(struct unwind_table *table)
 	free(table);
 }
 
-const char *unwind_table__strerror(int error)
+const char *unwind_table__strerror(int err)
 {
-	switch (error) {
+	switch (err) {
 	case -ENOEXEC:
 		return "it is not a well-formed ELF file";
 	case -EPROTONOSUPPORT:
@@ -154,7 +154,7 @@ const char *unwind_table__strerror(int error)
 	case -E2BIG:
 		return "it is over the limits on code size, rows or rules";
 	default:
-		return strerror(-error);
+		return strerror(-err);
 	}
 }
 

@@ -28,7 +28,7 @@ struct unwind_table_stats {
  */
 int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out);
 void unwind_table__free(struct unwind_table *table);
-const char *unwind_table__strerror(int error);
+const char *unwind_table__strerror(int err);
 
 /* Whether the file's own CFI leaves so much code uncovered that a debug file is worth finding. */
 bool unwind_table__wants_debug_file(Elf *elf);

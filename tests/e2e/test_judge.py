@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import build
 from support.paths import BUILD, CHECKOUT
 

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import build, ebpfprof
 
 TOUR = "judged/tour.c"

@@ -97,17 +97,17 @@ static bool parse_request(int argc, char **argv, struct request *request)
 static int open_file(const char *path, struct mapped_file **file, struct elf_view **view)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	int error = fd < 0 ? -errno : mapped_file__open(fd, file);
+	int err = fd < 0 ? -errno : mapped_file__open(fd, file);
 
 	if (fd >= 0)
 		close(fd);
-	if (!error)
-		error = elf_view__open(*file, view);
-	if (error)
+	if (!err)
+		err = elf_view__open(*file, view);
+	if (err)
 		log_error("cannot read %s: %s.", path,
-			  error == -EINVAL ? "it is empty, or not a regular file"
-					   : unwind_table__strerror(error));
-	return error;
+			  err == -EINVAL ? "it is empty, or not a regular file"
+					 : unwind_table__strerror(err));
+	return err;
 }
 
 static struct elf_view *open_debug_file(const struct request *request, struct mapped_file *file)
@@ -192,21 +192,21 @@ static int print_rule(const struct request *request, const struct unwind_table *
 static int print(const struct request *request, const struct unwind_table *table, Elf *elf)
 {
 	struct unwind_image image;
-	int error = unwind_image__init(&image, elf);
+	int err = unwind_image__init(&image, elf);
 
 	if (request->has_address) {
-		error = print_rule(request, table, &image);
+		err = print_rule(request, table, &image);
 	} else {
 		print_summary(table);
 		if (!request->summary_only)
 			print_rows(table, &image);
 	}
 	if (fflush(stdout) || ferror(stdout)) {
-		error = -errno;
-		if (error != -EPIPE)
-			log_error("cannot write the table: %s.", strerror(-error));
+		err = -errno;
+		if (err != -EPIPE)
+			log_error("cannot write the table: %s.", strerror(-err));
 	}
-	return error;
+	return err;
 }
 
 static int show(const struct request *request)
@@ -214,24 +214,24 @@ static int show(const struct request *request)
 	struct elf_view *view = NULL, *debug = NULL;
 	struct unwind_table *table = NULL;
 	struct mapped_file *file = NULL;
-	int error = open_file(request->path, &file, &view);
+	int err = open_file(request->path, &file, &view);
 
-	if (error)
+	if (err)
 		goto out;
 	if (unwind_table__wants_debug_file(view->elf))
 		debug = open_debug_file(request, file);
-	error = unwind_table__compile(view->elf, debug ? debug->elf : NULL, &table);
-	if (error)
+	err = unwind_table__compile(view->elf, debug ? debug->elf : NULL, &table);
+	if (err)
 		log_error("cannot compile a table for %s: %s.", request->path,
-			  unwind_table__strerror(error));
+			  unwind_table__strerror(err));
 	else
-		error = print(request, table, view->elf);
+		err = print(request, table, view->elf);
 out:
 	unwind_table__free(table);
 	elf_view__close(debug);
 	elf_view__close(view);
 	mapped_file__put(file);
-	return error;
+	return err;
 }
 
 int table__main(int argc, char **argv)
