@@ -61,7 +61,7 @@ FRAME void read_past_end(void)
 	struct mapped_file *file;
 
 	if (!mapped_file__copy("x", 1, &file))
-		sink = *(volatile char *)mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+		sink = *(volatile int *)mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
 }
 
 FRAME void use_all_descriptors(void)

@@ -28,7 +28,7 @@ def crash(*arguments, program=(DRIVER,)):
 
 
 def stacks_in(log):
-    """Each thread's functions, innermost first, by its name; that of the crash is also "crashed"."""
+    """Each thread's functions, innermost first, by its name and by "crashed"."""
     stacks = {}
     for name, crashed, text in re.findall(
         r"thread \d+ \((.*)\)(, crashed)?:\n((?:.*  #.*\n)+)", log

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -90,14 +91,15 @@ static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf
 {
 	char own[4096] = "";
 
-	(void)module, (void)context, (void)base;
+	(void)module, (void)context, (void)base, (void)elf;
 	if (strcmp(name, VDSO) == 0) {
 		const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 		size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-		/* libelf may write to it, and holds it until we exit. */
-		char *copy = malloc(size);
+		int copy = memfd_create("vdso", MFD_CLOEXEC);
 
-		*elf = copy ? elf_memory(memcpy(copy, header, size), size) : NULL;
+		if (copy < 0 || write(copy, header, size) == (ssize_t)size)
+			return copy;
+		close(copy);
 		return -1;
 	}
 	*path = strdup(name);

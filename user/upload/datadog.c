@@ -187,8 +187,8 @@ json_t *datadog__join(const json_t *tags)
 	for (size_t i = 0; !err && i < json_array_size(tags); i++) {
 		const json_t *tag = json_array_get(tags, i);
 
-		err = vector__append(&text, json_string_value(tag), json_string_length(tag))
-			      ?: vector__push(&text, ',');
+		err = vector__append(&text, json_string_value(tag), json_string_length(tag));
+		err = err ?: vector__push(&text, ',');
 	}
 	if (!err && text.count)
 		joined = json_stringn(text.items, text.count - 1);

@@ -141,6 +141,7 @@ int datadog__encode_crash(const struct encoder *encoder, const struct crash_repo
 	static const char lines[] = "Content-Type: application/json\n"
 				    "DD-Telemetry-API-Version: v2\n"
 				    "DD-Telemetry-Request-Type: logs\n";
+	struct request request = { .route = ROUTE_CRASH, .lines = lines };
 	label_list labels = {};
 	struct utsname system;
 	json_t *telemetry;
@@ -150,14 +151,10 @@ int datadog__encode_crash(const struct encoder *encoder, const struct crash_repo
 	uname(&system);
 	telemetry = make_telemetry(encoder, report, &labels, &system);
 	body = json_dumps(telemetry, JSON_COMPACT);
-	if (!body)
-		err = -ENOMEM;
-	err = err
-		      ?: request_batch__add(batch, &(struct request){ .route = ROUTE_CRASH,
-								      .lines = lines,
-								      .body = body,
-								      .body_size = strlen(body),
-								      .cost = strlen(body) });
+	request.body = body;
+	request.body_size = request.cost = body ? strlen(body) : 0;
+	if (!err)
+		err = body ? request_batch__add(batch, &request) : -ENOMEM;
 	free(body);
 	json_decref(telemetry);
 	vector__free(&labels);

@@ -18,8 +18,9 @@ static int32_t add_entry(struct otlp_dictionary *dictionary, struct pool *table,
 	message_bytes *entry = &dictionary->entry;
 
 	entry->count = 0;
-	return checked(dictionary, message__append(entry, message)
-					   ?: pool__add(table, entry->items, entry->count));
+	if (message__append(entry, message))
+		return checked(dictionary, -ENOMEM);
+	return checked(dictionary, pool__add(table, entry->items, entry->count));
 }
 
 /* Entry 0 of each table is the empty one, which stands for none. */

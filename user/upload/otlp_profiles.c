@@ -85,9 +85,9 @@ static int pack_resource(const struct target *target, const struct part *run, me
 	label_list labels = {};
 	int err = labels__of_workload(target, run->profile, process, &labels);
 
-	err = err
-		      ?: labels__set(&labels, "process.executable.name",
-				     profile__string(run->profile, process->process));
+	if (!err)
+		err = labels__set(&labels, "process.executable.name",
+				  profile__string(run->profile, process->process));
 	err = err ?: otlp__pack_resource(&labels, process->pid, out);
 	vector__free(&labels);
 	return err;

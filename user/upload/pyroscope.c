@@ -13,6 +13,7 @@
 #include "user/upload/pyroscope.pb-c.h"
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
+#define PUSH_LINES "Content-Type: application/proto\nConnect-Protocol-Version: 1\n"
 
 /* Pyroscope takes 30 labels a series. 14 may be ours, and its relabelling may add some. */
 #define MAX_USER_LABELS 14
@@ -129,6 +130,9 @@ static int add_request(const label_list *labels, const struct pprof_part *pprof,
 	Pyroscope__Series series = PYROSCOPE__SERIES__INIT, *series_list = &series;
 	Pyroscope__RawSample sample = PYROSCOPE__RAW_SAMPLE__INIT, *sample_list = &sample;
 	Pyroscope__Label pairs[MAX_LABELS], *pair_list[MAX_LABELS];
+	struct request request = { .route = ROUTE_PROFILE,
+				   .lines = PUSH_LINES,
+				   .cost = pprof->plain_size };
 	message_bytes body = {};
 	char id[UUID_SIZE];
 	int err;
@@ -148,15 +152,9 @@ static int add_request(const label_list *labels, const struct pprof_part *pprof,
 	push.series = &series_list;
 	push.n_series = series.n_samples = 1;
 	err = message__append(&body, &push.base);
-	err = err
-		      ?: request_batch__add(
-				 batch,
-				 &(struct request){ .route = ROUTE_PROFILE,
-						    .lines = "Content-Type: application/proto\n"
-							     "Connect-Protocol-Version: 1\n",
-						    .body = body.items,
-						    .body_size = body.count,
-						    .cost = pprof->plain_size });
+	request.body = body.items;
+	request.body_size = body.count;
+	err = err ?: request_batch__add(batch, &request);
 	vector__free(&body);
 	return err;
 }
@@ -181,9 +179,9 @@ static int encode(const struct encoder *encoder, const struct part *part,
 
 	/* Otherwise allocations are taken for running totals. */
 	err = err ?: labels__set(&labels, "__delta__", "false");
-	err = err
-		      ?: labels__of_workload(encoder->target, part->profile, &part->rows->labels,
-					     &labels);
+	if (!err)
+		err = labels__of_workload(encoder->target, part->profile, &part->rows->labels,
+					  &labels);
 	err = err ?: pprof_part__encode(part, &dialect, &pprof);
 	err = err ?: add_request(&labels, &pprof, batch);
 	free(pprof.bytes);

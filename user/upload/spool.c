@@ -111,8 +111,8 @@ static int scan(struct queued_batch *batch, int fd)
 	int err = batch->size ? 0 : -EBADMSG;
 
 	while (!err && batch->cursor < batch->size) {
-		err = next_header(batch, fd, &header)
-			      ?: vector__push(&batch->settled, header.settled);
+		err = next_header(batch, fd, &header);
+		err = err ?: vector__push(&batch->settled, header.settled);
 		batch->pending += !err && !header.settled;
 	}
 	batch->size = batch->cursor;

@@ -224,12 +224,12 @@ int uploader__submit_crash(struct uploader *uploader, const struct crash_report 
 		struct channel *channel = &uploader->channels[i];
 		const struct backend *backend = channel->target.backend;
 		struct request_batch batch = {};
+		int err;
 
-		if (backend->encode_crash)
-			failure = queue(channel, &batch,
-					backend->encode_crash(&channel->encoding.encoder, report,
-							      &batch))
-					  ?: failure;
+		if (!backend->encode_crash)
+			continue;
+		err = backend->encode_crash(&channel->encoding.encoder, report, &batch);
+		failure = queue(channel, &batch, err) ?: failure;
 	}
 	return failure;
 }
