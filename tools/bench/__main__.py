@@ -50,8 +50,9 @@ def describe_machine() -> str:
     cpu = fields(Path("/proc/cpuinfo"))
     kind = "virtual CPUs" if "hypervisor" in cpu.get("flags", "") else "CPUs"
     system = os.uname()
+    model = cpu.get("model name", system.machine)
     return (
-        f"Measured on {os.cpu_count()} {kind} ({cpu.get('model name', system.machine)}), with Linux "
+        f"Measured on {os.cpu_count()} {kind} ({model}), with Linux "
         f"{system.release.partition('-')[0]} and {run('perf', '--version').output.strip()}."
     )
 

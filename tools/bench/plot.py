@@ -5,6 +5,7 @@ from xml.sax.saxutils import escape
 
 from .figures import Figure, Row, rounded
 
+NAMESPACE = "http://www.w3.org/2000/svg"
 WIDTH, MARGIN = 760, 16
 BARS_LEFT, BARS_WIDTH = 220, 440
 BAR, PAIR, HEADING = 14, 40, 34
@@ -77,7 +78,7 @@ def draw(rows: Sequence[Row]) -> str:
     height = top + MARGIN
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {height}">',
+            f'<svg xmlns="{NAMESPACE}" width="{WIDTH}" viewBox="0 0 {WIDTH} {height}">',
             "<title>What ebpfprof costs, beside frame pointers and perf</title>",
             f"<style>{STYLE}</style>",
             f'<rect class="ground" width="{WIDTH}" height="{height}" rx="6"/>',

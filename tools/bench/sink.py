@@ -1,6 +1,6 @@
 """A backend on the loopback that accepts every upload and keeps nothing. It prints its port."""
 
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Discard(BaseHTTPRequestHandler):
@@ -14,6 +14,6 @@ class Discard(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    with HTTPServer(("127.0.0.1", 0), Discard) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Discard) as server:
         print(server.server_port, flush=True)
         server.serve_forever()
