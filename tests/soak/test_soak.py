@@ -69,6 +69,7 @@ def measure(pid):
     return {
         "resident KiB": int(status["VmRSS"]),
         "anonymous KiB": int(status["RssAnon"]),
+        "peak KiB": int(status["VmHWM"]),
         "BPF KiB": locked // 1024,
         "descriptors": len(descriptors),
         "mappings": (proc / "maps").read_text().count("\n"),
@@ -121,7 +122,7 @@ def test_memory_and_descriptors_stay_flat(backend, public_path):
         history = churn(node, profiler.pid)
         stats = profiler.stop(signal.SIGTERM).stats
     print(f"{BINARIES * (RUNS_OF_NEW + RUNS_OF_OLD)} processes, {BINARIES} binaries: {stats}")
-    grown = [name for name in history[0] if growth(history, name) >= 0.05]
+    grown = [name for name in history[0] if growth(history, name) >= 0.05 and name != "peak KiB"]
     assert not grown
     assert stats["tables_evicted"] > 0
     assert len(backend.requests) >= len(uploads) * SECONDS // 5
