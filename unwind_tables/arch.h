@@ -37,6 +37,8 @@ struct unwind_arch {
 	size_t known_code_count;
 	/* The ways in which only an entry point begins; an empty pattern ends them. */
 	const struct known_code *entries;
+	/* The ways in which a function can begin by moving sp. */
+	const struct known_code *prologues;
 	/* How libgcc's unwinder leaves for a landing pad. */
 	const struct known_code *exception_return;
 

@@ -147,6 +147,15 @@ static const struct known_code exception_return[] = {
 	{},
 };
 
+/* stp with any two registers to [sp, -N]! */
+#define PUSH_PAIR LIKE(0xa9a003e0, 0x001ffc1f)
+
+static const struct known_code prologues[] = {
+	{ KNOWN_PATTERN(PUSH_PAIR) },
+	{ KNOWN_PATTERN(NOP_OR_BTI, PUSH_PAIR) },
+	{},
+};
+
 static struct instruction_outline outline(const uint8_t *code, size_t size)
 {
 	static const struct {
@@ -195,6 +204,7 @@ const struct unwind_arch unwind_arch_arm64 = {
 	.known_code = known_code,
 	.known_code_count = ARRAY_SIZE(known_code),
 	.entries = entries,
+	.prologues = prologues,
 	.exception_return = exception_return,
 	.outline = outline,
 };

@@ -49,6 +49,8 @@ enum {
 #define BND 0xf2
 #define JMP 0xe9, ANY32
 #define JMP_GOT 0xff, 0x25, ANY32
+/* Of any of eight registers. */
+#define PUSH (0x50 | 0x07 << 8)
 #define PUSH_GOT 0xff, 0x35, ANY32
 #define PUSH_INDEX 0x68, ANY32
 #define INDEX_TO_R11 0x41, 0xbb, ANY32
@@ -149,6 +151,14 @@ static const struct known_code exception_return[] = {
 	{},
 };
 
+static const struct known_code prologues[] = {
+	{ KNOWN_PATTERN(PUSH) },
+	{ KNOWN_PATTERN(0x41, PUSH) },
+	{ KNOWN_PATTERN(ENDBR64, PUSH) },
+	{ KNOWN_PATTERN(ENDBR64, 0x41, PUSH) },
+	{},
+};
+
 static struct instruction_outline outline(const uint8_t *code, size_t size)
 {
 	struct instruction_outline result = {};
@@ -196,6 +206,7 @@ const struct unwind_arch unwind_arch_x86_64 = {
 	.known_code = known_code,
 	.known_code_count = ARRAY_SIZE(known_code),
 	.entries = entries,
+	.prologues = prologues,
 	.exception_return = exception_return,
 	.outline = outline,
 };

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/macros.h"
+#include "unwind_tables/corrections.h"
 
 #define MAX_REMEMBERED 32
 #define MEMO_BITS 12
@@ -28,6 +29,8 @@ struct interpreter {
 	const struct cfi_cie *cie;
 	/* The CIE that `initial` is from. */
 	const uint8_t *initial_cie;
+	/* The assembler can move what an FDE says into its CIE; then this is false. */
+	bool starts_as_leaf;
 	/* The part of the function that has no rules yet. */
 	struct address_range rest;
 	unsigned int finding_bits;
@@ -310,6 +313,7 @@ static bool start_function(struct interpreter *run, const struct cfi_cie *cie)
 			return false;
 		run->initial = run->state;
 		run->initial_cie = cie->identity;
+		run->starts_as_leaf = cfi_state__is_leaf(&run->initial, cie, run->arch);
 	}
 	run->state = run->initial;
 	run->depth = 0;
@@ -329,9 +333,11 @@ static bool run_function(struct interpreter *run, const struct cfi_fde *fde)
 		return true;
 	run->rest.start = fde->range.start;
 	run->rest.end = MIN(fde->range.end, segment->address + segment->size);
-	if (image->is_program && fde->range.start == image->entry) {
+	if (fde->range.start == image->entry && corrections__entry_is_root(image)) {
 		/* An entry point written in C has CFI that takes argc for a return address. */
 		set_column(&run->state, fde->cie->return_column, UNWIND_UNDEFINED);
+	} else if (run->starts_as_leaf && corrections__is_hollow(image, fde)) {
+		return true;
 	} else if (!run_instructions(run, fde->instructions)) {
 		run->state.cfa = (struct cfi_cfa){ .kind = CFI_CFA_INEXPRESSIBLE };
 		advance(run, UINT64_MAX);

@@ -106,3 +106,15 @@ void cfi_state__to_rule(const struct cfi_state *state, const struct cfi_cie *cie
 		rule->saved[slot] = location == CFI_INEXPRESSIBLE ? UNWIND_UNDEFINED : location;
 	}
 }
+
+bool cfi_state__is_leaf(const struct cfi_state *state, const struct cfi_cie *cie,
+			const struct unwind_arch *arch)
+{
+	struct unwind_shortcut shortcut;
+	struct unwind_rule rule;
+
+	cfi_state__to_rule(state, cie, arch, &rule);
+	shortcut = unwind_arch__shortcut(arch, &rule);
+	return shortcut.kind == UNWIND_FROM_SP &&
+	       shortcut.cfa_slots == (arch->link_register == UNWIND_NO_LINK_REGISTER);
+}

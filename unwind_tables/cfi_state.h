@@ -37,6 +37,10 @@ struct cfi_state {
 void cfi_state__to_rule(const struct cfi_state *state, const struct cfi_cie *cie,
 			const struct unwind_arch *arch, struct unwind_rule *rule);
 
+/* Whether it is the state at a function's first instruction. */
+bool cfi_state__is_leaf(const struct cfi_state *state, const struct cfi_cie *cie,
+			const struct unwind_arch *arch);
+
 /* These two are for DW_CFA_def_cfa_expression, and for DW_CFA_expression and its val_ form. */
 struct cfi_cfa cfi_cfa__from_expression(struct cfi_cursor expression);
 uint32_t cfi_location__from_expression(struct cfi_cursor expression, bool is_value);

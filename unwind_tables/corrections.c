@@ -1,5 +1,7 @@
 #include "unwind_tables/corrections.h"
 
+#include <dwarf.h>
+
 #include "base/macros.h"
 #include "unwind_tables/arch.h"
 
@@ -9,6 +11,8 @@
 #define X86_64_POP_RBP 0x5d
 #define X86_64_LEAVE 0xc9
 #define MAX_EPILOGUE_SIZE 128
+/* Looking at functions faults their pages in, so we look only at the last, where libc would be. */
+#define MAX_INSPECTED_CODE (2 * MIB)
 /* libgcc's are under 1 KiB. */
 #define MAX_THROWER_SIZE 2048
 /* Of each kind of finding, since decoding is slow. */
@@ -33,6 +37,31 @@ static size_t entry_size(const struct unwind_arch *arch, const uint8_t *code, si
 	return at;
 }
 
+/* A loader is a library by its headers, and a library's entry may be any function. */
+bool corrections__entry_is_root(const struct unwind_image *image)
+{
+	size_t size;
+	const uint8_t *code = unwind_image__at(image, image->entry, &size);
+
+	return image->is_program ||
+	       known_code__match(unwind_arch__find(image->machine)->entries, code, size);
+}
+
+bool corrections__is_hollow(const struct unwind_image *image, const struct cfi_fde *fde)
+{
+	const uint8_t *code;
+	size_t size;
+
+	if (image->code[image->code_count - 1].end - fde->range.start > MAX_INSPECTED_CODE)
+		return false;
+	for (const uint8_t *at = fde->instructions.at; at < fde->instructions.end; at++) {
+		if (*at != DW_CFA_nop)
+			return false;
+	}
+	code = unwind_image__at(image, fde->range.start, &size);
+	return known_code__match(unwind_arch__find(image->machine)->prologues, code, size);
+}
+
 int corrections__add_entry(struct unwind_builder *builder)
 {
 	const struct unwind_image *image = unwind_builder__image(builder);
@@ -41,13 +70,11 @@ int corrections__add_entry(struct unwind_builder *builder)
 	const uint8_t *code;
 	size_t size;
 
-	if (!unwind_builder__next_gap(builder, image->entry, &gap) || gap.start != image->entry)
+	if (!unwind_builder__next_gap(builder, image->entry, &gap) || gap.start != image->entry ||
+	    !corrections__entry_is_root(image))
 		return 0;
 	code = unwind_image__at(image, gap.start, &size);
 	size = MIN(gap.end - gap.start, MAX_ENTRY_SIZE);
-	/* A loader is a library by its headers, and a library's entry may be any function. */
-	if (!image->is_program && !known_code__match(arch->entries, code, size))
-		return 0;
 	return unwind_builder__add(builder, gap.start, gap.start + entry_size(arch, code, size),
 				   &root);
 }

@@ -3,6 +3,12 @@
 
 #include "unwind_tables/cfi.h"
 
+/* Whether the code at the file's entry point runs without a caller. */
+bool corrections__entry_is_root(const struct unwind_image *image);
+
+/* Whether an FDE says nothing of a function that needs it to, as in some of glibc's assembly. */
+bool corrections__is_hollow(const struct unwind_image *image, const struct cfi_fde *fde);
+
 /* Marks an entry point that has no rule as a root. */
 int corrections__add_entry(struct unwind_builder *builder);
 

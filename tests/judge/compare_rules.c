@@ -12,6 +12,7 @@
 #include "tests/judge/evaluate.h"
 #include "unwind_tables/cfi.h"
 #include "unwind_tables/cfi_sections.h"
+#include "unwind_tables/corrections.h"
 #include "unwind_tables/rule_text.h"
 #include "unwind_tables/table.h"
 
@@ -94,6 +95,14 @@ static bool agrees(struct file *file, Dwarf_Frame *frame, uint64_t address)
 	return true;
 }
 
+/* Such an FDE is left out on purpose: its only row starts at an instruction that moves sp. */
+static bool is_hollow(const struct file *file, uint64_t start, uint64_t end)
+{
+	struct cfi_fde empty = { .range = { start, end } };
+
+	return corrections__is_hollow(&file->image, &empty);
+}
+
 /* Checks both ends of each of our rows within one of libdw's. */
 static void compare_row(struct file *file, Dwarf_Frame *frame, uint64_t start, uint64_t end)
 {
@@ -103,6 +112,11 @@ static void compare_row(struct file *file, Dwarf_Frame *frame, uint64_t start, u
 	bool replaced = false;
 
 	file->totals->rows++;
+	if (!rule && is_hollow(file, start, end)) {
+		file->totals->replaced++;
+		report(file, "hollow", start);
+		return;
+	}
 	if (rule && rule->kind == UNWIND_UNSUPPORTED) {
 		file->totals->unsupported++;
 		report(file, "unsupported", start);

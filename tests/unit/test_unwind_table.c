@@ -157,6 +157,25 @@ static void a_programs_entry_is_a_root_whatever_its_cfi_says(void **state)
 	assert_rule(5, "root");
 }
 
+static void a_loaders_entry_is_a_root_from_its_first_instruction(void **state)
+{
+	struct elf_sample *sample = start_anew(state, EM_AARCH64, BYTES(ARM64_CIE(30)));
+
+	/* nop; mov x29, #0 */
+	memcpy(sample->code, (uint32_t[]){ 0xd503201f, 0xd280001d }, 8);
+	sample->header.e_entry = SAMPLE_CODE;
+	FDE(0, 16, ADVANCE(1), DW_CFA_undefined, 30);
+	assert_rule(0, "root");
+}
+
+static void an_empty_fde_is_not_believed_of_a_function_that_pushes(void **state)
+{
+	/* push %rbx; pop %rbx; ret */
+	memcpy(((struct fixture *)*state)->sample.code, (uint8_t[]){ 0x53, 0x5b, 0xc3 }, 3);
+	FDE(0, 3, DW_CFA_nop);
+	assert_rule(1, "cfa=rsp+16 ra=[cfa-8] rbx=[cfa-16]");
+}
+
 static void a_librarys_entry_is_an_ordinary_function(void **state)
 {
 	start_anew(state, EM_X86_64, BYTES(X86_64_CIE(16)))->header.e_entry = SAMPLE_CODE;
@@ -253,6 +272,8 @@ int main(void)
 		TEST(the_cie_says_which_column_has_the_return_address),
 		TEST(a_root_reaches_one_byte_back_unless_a_call_ends_there),
 		TEST(a_programs_entry_is_a_root_whatever_its_cfi_says),
+		TEST(a_loaders_entry_is_a_root_from_its_first_instruction),
+		TEST(an_empty_fde_is_not_believed_of_a_function_that_pushes),
 		TEST(a_librarys_entry_is_an_ordinary_function),
 		TEST(arm64_has_a_link_register_and_signed_return_addresses),
 		TEST(a_signal_trampoline_without_cfi_is_known_from_the_byte_before_it),

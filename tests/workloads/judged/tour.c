@@ -121,7 +121,7 @@ static void use_library(void)
 	struct timespec now;
 
 	qsort(numbers, 6, sizeof(numbers[0]), compare);
-	snprintf(text, 100, "%d %s %g", numbers[0], "text", 1.5);
+	snprintf(text, 100, "%d %s %g", numbers[0], "text", 1.5e200);
 	memcpy(text + 150, text, one * 100);
 	KEEP(text);
 	free(text);
