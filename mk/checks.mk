@@ -35,7 +35,7 @@ C_FILES = $(filter %.c %.h %.cc %.cpp,$(CHECKED))
 PYTHON_FILES = $(sort $(filter %.py,$(CHECKED)) $(call scripts,python))
 SHELL_FILES = $(sort $(filter %.sh %.bash,$(CHECKED)) $(call scripts,sh$$))
 # Workloads do on purpose what a linter forbids, and each is built with flags of its own.
-TIDY_FILES = $(filter-out tests/workloads/%,$(filter %.c,$(CHECKED)))
+TIDY_FILES = $(filter-out tests/workloads/% tools/bench/workloads/%,$(filter %.c,$(CHECKED)))
 # $(1): a command, $(2): its files, of which there may be none.
 on_files = $(if $(2),$(1) $(2))
 
