@@ -134,8 +134,7 @@ static void a_file_reads_the_same_however_it_was_saved(void **state)
 		"max-depth = 64\rupload = otlp=http://h/a;b#c\r",
 		"# one\n ; two\n\tMax Depth\t=\t64 # three\nUPLOAD = otlp=http://h/a;b#c ; four\n",
 		"\"max_depth\" = '64'\n--upload = \"otlp=http://h/a;b#c\" # it's quoted\n",
-		"EBPFPROF_MAX_DEPTH=\xc2\xa0 64\xc2\xa0\nupload = "
-		"\xe2\x80\x9cotlp=http://h/a;b#c\xe2\x80\x9d\n",
+		"EBPFPROF_MAX_DEPTH=\u00a064\u00a0\nupload = \u201cotlp=http://h/a;b#c\u201d\n",
 	};
 	char wide[256] = "\xff\xfe";
 

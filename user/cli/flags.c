@@ -116,9 +116,9 @@ int setting_list__read_flags(struct setting_list *settings, char **argv, struct 
 			options->arguments = reader.next - 1;
 	}
 	/* The exit status for a mistake depends on whether a command follows it. */
-	while (!options->arguments && *reader.next) {
-		if (!strcmp(*reader.next++, "--"))
-			options->arguments = reader.next;
+	for (char **word = argv; err && *word && !options->arguments; word++) {
+		if (!strcmp(*word, "--"))
+			options->arguments = word + 1;
 	}
 	return err;
 }
