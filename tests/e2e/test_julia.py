@@ -1,16 +1,22 @@
 """Julia: tasks, deep recursion, the collector, precompiled code and the interpreter."""
 
+import os
 import re
+import shutil
+import signal
 from collections import Counter
 
 import pytest
-from support import Process, Profiler
+from support import EBPFPROF, Process, Profiler, Stack, Stacks
+from support.backends import CPU_SAMPLES, NO_PROXIES, Intake
 from support.expect import assert_nearly_all, has_run, passes_through
+from support.pprof import pprof
+from support.profiler import LIVE
 from support.runtimes import (
     JULIAS,
+    PROGRAMS,
     contained,
     cpu_seconds,
-    generated,
     is_whole_and_named,
     julia,
     only_child,
@@ -19,7 +25,7 @@ from support.runtimes import (
 
 HZ = 499
 COLLECTOR = re.compile("gc_collect|safepoint|gc_and_wait")
-SIDECAR_CAPABILITIES = "-all,+bpf,+perfmon,+sys_ptrace,+dac_read_search"
+CAPABILITIES = "-all,+bpf,+perfmon,+sys_ptrace,+dac_read_search"
 
 
 class Service:
@@ -51,16 +57,53 @@ def services(tmp_path_factory):
 
 def hot_pairs(stacks):
     pairs = Counter()
-    for stack in stacks.where(lambda stack: not any(map(COLLECTOR.search, stack.user))):
-        names = generated(stack)
-        for hot in {"integrate", "churn"}.intersection(names):
-            pairs[f"{names[names.index(hot) - 1]};{hot}"] += stack.value
+    for stack in stacks.where(lambda stack: not any(map(COLLECTOR.search, stack.fields))):
+        for hot in {"integrate", "churn"}.intersection(stack.fields):
+            pairs[f"{stack.fields[stack.fields.index(hot) - 1]};{hot}"] += stack.value
     return pairs
 
 
 def is_under_all_its_callers(stack):
-    names = generated(stack)
-    return names.count("descend") == 1001 and "serve" in names and "start_task" in stack.user[0]
+    names = [frame.removesuffix("_[j]") for frame in stack.frames]
+    return names.count("descend") == 1001 and "serve" in names and names[0] == "start_task"
+
+
+def sidecar_of(pid):
+    """In the process's PID namespace and its own mounts, as nobody with a few capabilities."""
+    capabilities = [f"--{kind}={CAPABILITIES}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
+    user = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+    return ["nsenter", "-t", pid, "--pid", "unshare", "--mount-proc", "setpriv", *user, *capabilities]
+
+
+@pytest.mark.parametrize(
+    ("version", "place", "kind"),
+    [("julia-1.12", "sidecar", "datadog"), ("julia-1.12", "host", "otlp"), ("julia-1.10", "sidecar", "otlp")],
+)
+def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_profile(
+    services, version, place, kind, public_path
+):
+    service, intake = services[version], Intake()
+    program = shutil.copy(EBPFPROF, public_path)
+    where = [*sidecar_of(service.pid), program] if place == "sidecar" else [program, "-p", service.pid]
+    options = ["-F", HZ, "--interval", "2s", "--upload", f"{kind}={intake.url}"]
+    agent = Process(*where, *options, env=NO_PROXIES, cwd="/").wait_for(LIVE)
+    seconds = service.ask("run", 4)
+    os.kill(only_child(agent) if place == "sidecar" else agent.pid, signal.SIGTERM)
+    assert agent.wait() == 0, agent.stderr
+
+    stacks = Stacks(
+        Stack(("julia", *reversed(sample["stack"])), sample["values"][CPU_SAMPLES[kind]])
+        for sample in intake.settle().samples(kind)
+        if "ebpfprof" not in sample["labels"].values()
+    )
+    assert_nearly_all(stacks, lambda stack: not stack.truncated and "[jit]" not in stack.fields, 0.99)
+    assert_nearly_all(stacks.containing("integrate"), is_under_all_its_callers, 0.99)
+    assert stacks.total / HZ == pytest.approx(seconds, rel=0.05)
+    ours, theirs = hot_pairs(stacks), service.own_profile()
+    print(stacks.total / HZ, seconds, stacks.complete_share, ours, theirs)
+    assert set(ours) == set(theirs) == {"price;integrate", "audit;integrate", "audit;churn"}
+    for pair in ours:
+        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.15)
 
 
 def test_stacks_hold_through_collections_and_the_safepoint_handler(services):
@@ -75,13 +118,20 @@ def test_stacks_hold_through_collections_and_the_safepoint_handler(services):
 
 
 @pytest.mark.parametrize("version", JULIAS)
-def test_precompiled_code_has_its_names(version, tmp_path):
+def test_precompiled_and_generated_code_have_their_names_and_lines(version, tmp_path):
     environment = {"ENABLE_JITPROFILING": 1, "JITDUMPDIR": tmp_path}
     process = Process(*julia(version, 300, "library"), env=environment).wait_for("ready")
-    stacks = sample_for(process.pid, 0.5).stacks
+    stacks = sample_for(process.pid, 0.5, "-o", tmp_path / "cpu.pb.gz").stacks
     assert_nearly_all(stacks, is_whole_and_named, 0.99)
     assert_nearly_all(stacks, lambda stack: has_run(stack, "outer_[j]", "middle_[j]"), 0.9)
     assert not [name for stack in stacks for name in stack.user if re.match(r"(julia|jfptr|japi1)_.*_\d", name)]
+    lines = pprof("-top", "-lines", "-nodefraction=0", tmp_path / "cpu.pb.gz")
+    source = (PROGRAMS / "calls.jl").read_text().splitlines()
+    call = next(number for number, line in enumerate(source, 1) if "+= middle()" in line)
+    assert re.search(rf" outer \S*calls\.jl:{call}\n", lines)
+    # From the system image, and from what is a package image in 1.12.
+    assert re.search(r" show_delim_array \S*show\.jl:[1-9]", lines)
+    assert re.search(r" parseinline \S*parse\.jl:[1-9]", lines)
 
 
 def test_interpreted_code_is_recognisable(tmp_path):

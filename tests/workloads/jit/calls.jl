@@ -1,4 +1,5 @@
 # Usage: julia calls.jl SECONDS MODE. Spends its time under outer > middle > MODE's function.
+import Markdown
 
 cpu_time() = ccall(:clock, Clong, ()) / 1e6
 
@@ -17,8 +18,11 @@ function mixed(n)
     total
 end
 
-# Precompiled code, in the system image.
-library(n) = length(string(big(3)^n)) + length(Base.invokelatest(repr, collect(1:n)))
+# Precompiled code.
+function library(n)
+    document = Base.invokelatest(Markdown.parse, "Some *words* and `code`")
+    length(document.content) + length(Base.invokelatest(repr, collect(1:n)))
+end
 
 const expression = :(fib(20))
 interpreted(_) = Core.eval(Main, expression)
