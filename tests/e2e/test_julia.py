@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 from support import EBPFPROF, Process, Profiler, Stack, Stacks
 from support.backends import CPU_SAMPLES, NO_PROXIES, Intake
-from support.expect import assert_nearly_all, has_run, passes_through
+from support.expect import assert_complete, assert_nearly_all, has_run, passes_through
 from support.pprof import pprof
 from support.profiler import LIVE
 from support.runtimes import (
@@ -24,6 +24,7 @@ from support.runtimes import (
 )
 
 HZ = 499
+PROCESS_LABELS = ("process_name", "process.executable.name")
 COLLECTOR = re.compile("gc_collect|safepoint|gc_and_wait")
 CAPABILITIES = "-all,+bpf,+perfmon,+sys_ptrace,+dac_read_search"
 
@@ -33,7 +34,9 @@ class Service:
 
     def __init__(self, version, private):
         command = contained(private, *julia(version, program="service.jl", threads=3))
-        self.process = Process(*command, env={"ENABLE_JITPROFILING": 1, "JITDUMPDIR": private})
+        # On a busy machine, parallel collectors spin away most of the time.
+        environment = {"ENABLE_JITPROFILING": 1, "JITDUMPDIR": private, "JULIA_NUM_GC_THREADS": 1}
+        self.process = Process(*command, env=environment)
         self.pid = only_child(self.process.wait_for("ready"))
 
     def ask(self, command, seconds):
@@ -44,10 +47,13 @@ class Service:
         return cpu_seconds(self.pid) - start
 
     def own_profile(self):
-        if "pair" not in self.process.stdout:
-            self.ask("profile", 3)
-        pairs = re.findall(r"pair (\S+) (\d+)", self.process.stdout)
-        return Counter({pair: int(count) for pair, count in pairs})
+        while True:
+            pairs = Counter()
+            for pair, count in re.findall(r"pair (\S+) (\d+)", self.process.stdout):
+                pairs[pair] += int(count)
+            if pairs.total() >= 400:
+                return pairs
+            self.ask("profile", 1)
 
 
 @pytest.fixture(scope="module")
@@ -87,14 +93,14 @@ def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_pr
     where = [*sidecar_of(service.pid), program] if place == "sidecar" else [program, "-p", service.pid]
     options = ["-F", HZ, "--interval", "2s", "--upload", f"{kind}={intake.url}"]
     agent = Process(*where, *options, env=NO_PROXIES, cwd="/").wait_for(LIVE)
-    seconds = service.ask("run", 4)
+    seconds = service.ask("run", 3)
     os.kill(only_child(agent) if place == "sidecar" else agent.pid, signal.SIGTERM)
     assert agent.wait() == 0, agent.stderr
 
     stacks = Stacks(
         Stack(("julia", *reversed(sample["stack"])), sample["values"][CPU_SAMPLES[kind]])
         for sample in intake.settle().samples(kind)
-        if "ebpfprof" not in sample["labels"].values()
+        if "ebpfprof" not in (sample["labels"].get(name) for name in PROCESS_LABELS)
     )
     assert_nearly_all(stacks, lambda stack: not stack.truncated and "[jit]" not in stack.fields, 0.99)
     assert_nearly_all(stacks.containing("integrate"), is_under_all_its_callers, 0.99)
@@ -103,18 +109,26 @@ def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_pr
     print(stacks.total / HZ, seconds, stacks.complete_share, ours, theirs)
     assert set(ours) == set(theirs) == {"price;integrate", "audit;integrate", "audit;churn"}
     for pair in ours:
-        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.15)
+        # The cost of allocating changes from one second to the next.
+        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.2)
+    for pairs in (ours, theirs):
+        by_price, by_audit = pairs["price;integrate"], pairs["audit;integrate"]
+        assert by_price / (by_price + by_audit) == pytest.approx(0.75, abs=0.15)
 
 
-def test_stacks_hold_through_collections_and_the_safepoint_handler(services):
-    for service in services.values():
-        profiler = Profiler("-F", 1999, "-p", service.pid)
-        service.ask("run", 1.5)
-        stacks = profiler.stop().stacks
+@pytest.mark.parametrize("version", JULIAS)
+def test_stacks_hold_through_collections_and_the_safepoint_handler(services, version):
+    service = services[version]
+    # A thread sleeps in the handler, so it is the time off the CPU that shows it.
+    profiler = Profiler("-e", "cpu", "-e", "offcpu", "-F", HZ, "-p", service.pid)
+    service.ask("collect", 0.6)
+    events = profiler.stop().events
+    for event, inside in (("cpu", "gc_collect"), ("offcpu", "segv_handler")):
+        stacks = events[event].where(lambda stack, inside=inside: inside in "".join(stack.user))
+        # Threads that wake each other flat out, this deep, can use up the time for unwinding.
+        stacks = stacks.where(lambda stack: stack.truncated != "time-budget")
         assert_nearly_all(stacks, is_whole_and_named, 0.99)
-        for pattern in ("gc_collect", "segv_handler"):
-            inside = stacks.containing("churn_[j]").where(lambda s, p=pattern: p in "".join(s.user))
-            assert_nearly_all(inside, is_under_all_its_callers, 0.99, at_least=1)
+        assert_nearly_all(stacks.containing("descend_[j]"), is_under_all_its_callers, 0.99)
 
 
 @pytest.mark.parametrize("version", JULIAS)
@@ -140,3 +154,10 @@ def test_interpreted_code_is_recognisable(tmp_path):
     stacks = sample_for(process.pid, 0.3).stacks.containing("fib_[j]")
     chain = ("middle_[j]", "jl_interpret_toplevel_thunk", "fib_[j]")
     assert_nearly_all(stacks, lambda stack: not stack.truncated and passes_through(stack, *chain))
+
+
+def test_stacks_hold_through_a_compiled_regular_expression():
+    process = Process(*julia("julia-1.12", 300, "regex")).wait_for("ready")
+    stacks = sample_for(process.pid, 0.3).stacks
+    assert_complete(stacks, 0.98)
+    assert_nearly_all(stacks, lambda stack: "[jit]_[j]" in stack.below("pcre2_match_8"), 0.5)

@@ -65,7 +65,9 @@ def generated(stack):
 
 
 def is_whole_and_named(stack):
-    return not stack.truncated and "[jit]_[j]" not in stack.user
+    """Nothing names the code that PCRE2 makes of a regular expression."""
+    unnamed = "[jit]_[j]" in stack.user and "pcre2_match_8" not in stack.user
+    return not stack.truncated and not unnamed
 
 
 def cpu_seconds(pid):

@@ -15,8 +15,9 @@ __attribute__((format(printf, 3, 4))) static void say(const struct jit_facts *fa
 	size_t used = strlen(out);
 	va_list arguments;
 
-	snprintf(out + used, JIT_ADVICE_SIZE - used, "%s%s process %d ", used ? "\n" : "",
-		 jit_runtime__name(facts->runtime), facts->pid);
+	snprintf(out + used, JIT_ADVICE_SIZE - used, "%s%s%s %d ", used ? "\n" : "",
+		 facts->runtime ? jit_runtime__name(facts->runtime) : "",
+		 facts->runtime ? " process" : "Process", facts->pid);
 	used = strlen(out);
 	va_start(arguments, format);
 	vsnprintf(out + used, JIT_ADVICE_SIZE - used, format, arguments);
@@ -37,7 +38,7 @@ static void advise_unknown(const struct jit_facts *facts, char *out)
 {
 	if (!facts->has_map && !facts->has_dump && misses_names(facts))
 		say(facts, out,
-		    "does not name the code it generates: have its runtime write a perf map or a "
+		    "does not name the code it generates: if it can, have it write a perf map or a "
 		    "jitdump.");
 }
 

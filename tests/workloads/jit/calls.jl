@@ -24,6 +24,9 @@ function library(n)
     length(document.content) + length(Base.invokelatest(repr, collect(1:n)))
 end
 
+const text = "aé "^200 * "123"
+regex(_) = occursin(r"(a|é)+?\b.*\d{4}", text)
+
 const expression = :(fib(20))
 interpreted(_) = Core.eval(Main, expression)
 

@@ -1,9 +1,8 @@
 # A service that allocates heavily under 1,000-deep recursion, in tasks on every thread.
 # It takes lines on stdin: "run SECONDS" works for that much CPU time, and "profile SECONDS" does
-# so under Julia's own profiler and prints its count for each hot function and caller.
+# so under Julia's own profiler and prints its count for each hot function and caller. With
+# "collect SECONDS", each task collects garbage while the others run into safepoints.
 using Profile
-
-const DEPTH = 1000
 
 cpu_time() = ccall(:clock, Clong, ()) / 1e6
 
@@ -26,21 +25,31 @@ end
 @noinline price() = integrate(60_000) + 1
 @noinline audit() = integrate(20_000) + churn(10_000)
 
-@noinline descend(depth) = depth == 0 ? price() + audit() : sqrt(descend(depth - 1))
+@noinline handle() = price() + audit()
 
-@noinline function serve(stop)
+@noinline function poll()
+    for _ in 1:1_000_000
+        GC.safepoint()
+    end
+    GC.gc(false)
+    0.0
+end
+
+@noinline descend(depth, leaf) = depth == 0 ? leaf() : sqrt(descend(depth - 1, leaf))
+
+@noinline function serve(stop, depth, leaf)
     total = 0.0
     while cpu_time() < stop
-        total += descend(DEPTH)
+        total += descend(depth, leaf)
         yield()
     end
     total
 end
 
-function work(seconds)
+function work(seconds, leaf=handle, depth=1000)
     stop = cpu_time() + seconds
     @sync for _ in 1:2Threads.nthreads()
-        Threads.@spawn serve(stop)
+        Threads.@spawn serve(stop, depth, leaf)
     end
 end
 
@@ -68,15 +77,17 @@ function report()
 end
 
 work(0.2)
+work(0.1, poll)
 println("ready")
 for line in eachline(stdin)
     command, seconds = split(line)
     if command == "profile"
-        Profile.init(n=5_000_000, delay=0.004)
-        @profile work(parse(Float64, seconds))
+        # At full depth it would spend the time unwinding, and take only some dozens of samples.
+        Profile.init(n=2_000_000, delay=0.002)
+        @profile work(parse(Float64, seconds), handle, 5)
         report()
     else
-        work(parse(Float64, seconds))
+        work(parse(Float64, seconds), command == "collect" ? poll : handle)
     end
     println("finished ", command)
 end
