@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import BUILD, CHECKOUT, Process
 from support.runtimes import FRAME_POINTERS, java, julia, node, python
 
@@ -42,7 +43,10 @@ def busiest_thread(pid):
 CASES = {
     "julia": (lambda: julia("julia-1.12", 300, "mixed"), 0),
     "python-3.12": (lambda: python("python-3.12", ["-X", "perf"], 300), 0),
-    "java-c2": (lambda: java([FRAME_POINTERS, "-Xbatch", "-XX:-TieredCompilation"], 300, "stubs"), 0),
+    "java-c2": (
+        lambda: java([FRAME_POINTERS, "-Xbatch", "-XX:-TieredCompilation"], 300, "stubs"),
+        0,
+    ),
     # A few builtins hold their return address in a register while they move arguments.
     "node": (lambda: node(["--perf-basic-prof"], 300, "mixed"), 0.04),
 }
@@ -52,7 +56,10 @@ CASES = {
 def test_single_stepping_a_real_runtime_finds_the_true_caller(name, tmp_path):
     command, tolerance = CASES[name]
     process = Process(*command(), cwd=tmp_path).wait_for("ready")
-    ranges = [*generated_ranges(process.pid), *(builtin_ranges(process.pid) if name == "node" else [])]
+    ranges = [
+        *generated_ranges(process.pid),
+        *(builtin_ranges(process.pid) if name == "node" else []),
+    ]
     Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True)
     # It may be in a library at first, so step on until enough has been judged.
     totals = {"steps": 0, "wrong": 0, "wrong_by_frame_pointer": 0}
@@ -86,7 +93,9 @@ def test_arm64_rules_agree_with_the_cfi_of_llvms_code(tmp_path):
     linking = ["-fPIC", "-shared", "-nostdlib", "-Wl,-Ttext=0x10000", "-o", library]
     subprocess.run([*compiler, *flags, f"-I{CHECKOUT}", *sources, *linking], check=True)
     subprocess.run(["aarch64-linux-gnu-objcopy", "-Obinary", "-j.text", library, text], check=True)
-    answers = subprocess.check_output([BUILD / "drivers/jit_arm64"], input=text.read_bytes()).split()
+    answers = subprocess.check_output(
+        [BUILD / "drivers/jit_arm64"], input=text.read_bytes()
+    ).split()
 
     # The CFI moves to x29 some instructions after the code has, so a frame may be there early.
     pairs = [(rule, answers[(at - 0x10000) // 4].decode()) for at, rule in rows_of_cfi(library)]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from support import Process, Profiler, build
 from support.expect import assert_called_by, assert_complete
 from support.runtimes import contained, generated, only_child

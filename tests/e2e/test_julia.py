@@ -7,6 +7,7 @@ import signal
 from collections import Counter
 
 import pytest
+
 from support import EBPFPROF, Process, Profiler, Stack, Stacks
 from support.backends import CPU_SAMPLES, NO_PROXIES, Intake
 from support.expect import assert_complete, assert_nearly_all, has_run, passes_through
@@ -76,21 +77,39 @@ def is_under_all_its_callers(stack):
 
 def sidecar_of(pid):
     """In the process's PID namespace and its own mounts, as nobody with a few capabilities."""
-    capabilities = [f"--{kind}={CAPABILITIES}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
+    capabilities = [
+        f"--{kind}={CAPABILITIES}" for kind in ("inh-caps", "ambient-caps", "bounding-set")
+    ]
     user = ["--reuid=65534", "--regid=65534", "--clear-groups"]
-    return ["nsenter", "-t", pid, "--pid", "unshare", "--mount-proc", "setpriv", *user, *capabilities]
+    return [
+        "nsenter",
+        "-t",
+        pid,
+        "--pid",
+        "unshare",
+        "--mount-proc",
+        "setpriv",
+        *user,
+        *capabilities,
+    ]
 
 
 @pytest.mark.parametrize(
     ("version", "place", "kind"),
-    [("julia-1.12", "sidecar", "datadog"), ("julia-1.12", "host", "otlp"), ("julia-1.10", "sidecar", "otlp")],
+    [
+        ("julia-1.12", "sidecar", "datadog"),
+        ("julia-1.12", "host", "otlp"),
+        ("julia-1.10", "sidecar", "otlp"),
+    ],
 )
 def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_profile(
     services, version, place, kind, public_path
 ):
     service, intake = services[version], Intake()
     program = shutil.copy(EBPFPROF, public_path)
-    where = [*sidecar_of(service.pid), program] if place == "sidecar" else [program, "-p", service.pid]
+    where = (
+        [*sidecar_of(service.pid), program] if place == "sidecar" else [program, "-p", service.pid]
+    )
     options = ["-F", HZ, "--interval", "2s", "--upload", f"{kind}={intake.url}"]
     agent = Process(*where, *options, env=NO_PROXIES, cwd="/").wait_for(LIVE)
     seconds = service.ask("run", 3)
@@ -102,11 +121,12 @@ def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_pr
         for sample in intake.settle().samples(kind)
         if "ebpfprof" not in (sample["labels"].get(name) for name in PROCESS_LABELS)
     )
-    assert_nearly_all(stacks, lambda stack: not stack.truncated and "[jit]" not in stack.fields, 0.99)
+    assert_nearly_all(
+        stacks, lambda stack: not stack.truncated and "[jit]" not in stack.fields, 0.99
+    )
     assert_nearly_all(stacks.containing("integrate"), is_under_all_its_callers, 0.99)
     assert stacks.total / HZ == pytest.approx(seconds, rel=0.05)
     ours, theirs = hot_pairs(stacks), service.own_profile()
-    print(stacks.total / HZ, seconds, stacks.complete_share, ours, theirs)
     assert set(ours) == set(theirs) == {"price;integrate", "audit;integrate", "audit;churn"}
     for pair in ours:
         # The cost of allocating changes from one second to the next.
@@ -138,7 +158,12 @@ def test_precompiled_and_generated_code_have_their_names_and_lines(version, tmp_
     stacks = sample_for(process.pid, 0.5, "-o", tmp_path / "cpu.pb.gz").stacks
     assert_nearly_all(stacks, is_whole_and_named, 0.99)
     assert_nearly_all(stacks, lambda stack: has_run(stack, "outer_[j]", "middle_[j]"), 0.9)
-    assert not [name for stack in stacks for name in stack.user if re.match(r"(julia|jfptr|japi1)_.*_\d", name)]
+    assert not [
+        name
+        for stack in stacks
+        for name in stack.user
+        if re.match(r"(julia|jfptr|japi1)_.*_\d", name)
+    ]
     lines = pprof("-top", "-lines", "-nodefraction=0", tmp_path / "cpu.pb.gz")
     source = (PROGRAMS / "calls.jl").read_text().splitlines()
     call = next(number for number, line in enumerate(source, 1) if "+= middle()" in line)

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import Process, Profiler, ebpfprof, profile, runtime
 from support.runtimes import (
     FRAME_POINTERS,
@@ -70,7 +71,9 @@ def test_a_running_jvm_is_whole_and_named_by_the_map_that_jcmd_writes(flag, mode
     assert_whole_under(stacks, chain)
     assert "jcmd" not in run.stderr
     if mode == "jni":
-        assert stacks.share(lambda stack: stack.user[-2:] == ("Java_Calls_jni", "native_work")) > 0.1
+        assert (
+            stacks.share(lambda stack: stack.user[-2:] == ("Java_Calls_jni", "native_work")) > 0.1
+        )
         assert stacks.share(lambda stack: "Calls.fib_[j]" in stack.below("Java_Calls_jni")) > 0.1
 
 
@@ -118,12 +121,19 @@ def test_a_command_is_named_with_no_flags_and_leaves_no_files(name, tmp_path):
 
 def test_opting_out_leaves_the_environment_alone():
     run = profile("--no-jit-env", "--", "env")
-    for name in ("ENABLE_JITPROFILING", "NODE_OPTIONS", "JAVA_TOOL_OPTIONS", "PYTHONPERFSUPPORT"):
+    for name in ("ENABLE_JITPROFILING", "NODE_OPTIONS", "JDK_JAVA_OPTIONS", "PYTHONPERFSUPPORT"):
         assert (f"{name}=" in run.stdout) == (name in os.environ)
 
 
 def test_of_v8s_logs_only_the_one_that_was_asked_for_stays(tmp_path):
-    profile("--", "node", "--perf-basic-prof", "-e", "fs.rmSync(`/tmp/perf-${process.pid}.map`)", cwd=tmp_path)
+    profile(
+        "--",
+        "node",
+        "--perf-basic-prof",
+        "-e",
+        "fs.rmSync(`/tmp/perf-${process.pid}.map`)",
+        cwd=tmp_path,
+    )
     assert list(tmp_path.iterdir()) == []
     profile("--", "node", "--prof", "-e", "0", cwd=tmp_path)
     assert len(list(tmp_path.glob("isolate-*-v8.log"))) == 1

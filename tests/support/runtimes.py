@@ -49,7 +49,9 @@ def contained(private, *command, copy=()):
     The files in `copy` are put there, from open descriptors since the folder may hide them.
     """
     opening = "".join(f"exec {3 + i}<'{file}'; " for i, file in enumerate(copy))
-    copying = "".join(f"cat <&{3 + i} >{file.name}; chmod +x {file.name}; " for i, file in enumerate(copy))
+    copying = "".join(
+        f"cat <&{3 + i} >{file.name}; chmod +x {file.name}; " for i, file in enumerate(copy)
+    )
     script = f'{opening}mount -t tmpfs tmpfs "$0"; cd "$0"; {copying}exec "$@"'
     namespaces = ["--mount", "--pid", "--mount-proc", "--kill-child"]
     return ["unshare", *namespaces, "sh", "-ec", script, private, *command]

@@ -258,7 +258,7 @@ static void the_hint_outlives_its_process(void **state)
 static void the_users_own_choices_are_left_alone(void **state)
 {
 	char *theirs[] = { "ENABLE_JITPROFILING=0", "PYTHON_PERF_JIT_SUPPORT=1",
-			   "NODE_OPTIONS=--perf-prof", "JAVA_TOOL_OPTIONS=-Xmx1g", NULL };
+			   "NODE_OPTIONS=--perf-prof", "JDK_JAVA_OPTIONS=-Xmx1g", NULL };
 	struct jit_environment *environment;
 	char *const *settings;
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/random.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -19,9 +19,9 @@
 
 static const struct variable {
 	const char *name, *value;
-	/* In a list of options: if the user's has this, they have chosen. Otherwise ours go first.
-	 */
-	const char *choice;
+	/* For a list of options: the user has chosen if theirs has one of these. Else ours go
+	 * first. */
+	const char *choices[2];
 	const char *alternative; /* another variable by which the user can have chosen */
 } variables[JIT_RUNTIME_COUNT] = {
 	[JIT_RUNTIME_JULIA] = { .name = "ENABLE_JITPROFILING", .value = "1" },
@@ -29,12 +29,16 @@ static const struct variable {
 	[JIT_RUNTIME_NODE] = { .name = "NODE_OPTIONS",
 			       .value = "--perf-basic-prof-only-functions "
 					"--interpreted-frames-native-stack",
-			       .choice = "perf" },
-	/* The first flag lets a JVM before 17, which lacks the last, start all the same. */
-	[JIT_RUNTIME_JVM] = { .name = "JAVA_TOOL_OPTIONS",
+			       .choices = { "perf" } },
+	/*
+	 * JDK 8 would refuse the last flag in JAVA_TOOL_OPTIONS, and does not read this variable.
+	 * The first flag lets 9 to 15, which lack the last too, start all the same.
+	 */
+	[JIT_RUNTIME_JVM] = { .name = "JDK_JAVA_OPTIONS",
 			      .value = "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer "
 				       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-			      .choice = "PerfMap" },
+			      .choices = { "PerfMap", "-PreserveFramePointer" },
+			      .alternative = "JAVA_TOOL_OPTIONS" },
 	[JIT_RUNTIME_PYTHON] = { .name = "PYTHONPERFSUPPORT",
 				 .value = "1",
 				 .alternative = "PYTHON_PERF_JIT_SUPPORT" },
@@ -105,6 +109,15 @@ static int add(struct jit_environment *result, const char *name, const char *our
 	return 0;
 }
 
+static bool has_chosen(const struct variable *variable, const char *theirs)
+{
+	bool chosen = theirs && !variable->choices[0];
+
+	for (size_t i = 0; theirs && i < ARRAY_SIZE(variable->choices) && variable->choices[i]; i++)
+		chosen |= strstr(theirs, variable->choices[i]) != NULL;
+	return chosen;
+}
+
 static int add_switch(struct jit_environment *result, char *const *environment,
 		      enum jit_runtime runtime)
 {
@@ -112,8 +125,8 @@ static int add_switch(struct jit_environment *result, char *const *environment,
 	const char *theirs = value_of(environment, variable->name);
 	int err;
 
-	if (value_of(environment, variable->alternative) ||
-	    (theirs && (!variable->choice || strstr(theirs, variable->choice))) ||
+	if (has_chosen(variable, theirs) ||
+	    has_chosen(variable, value_of(environment, variable->alternative)) ||
 	    (runtime == JIT_RUNTIME_NODE && path_has_old_node(value_of(environment, "PATH"))))
 		return 0;
 	err = add(result, variable->name, variable->value, theirs ? theirs : "");
@@ -122,24 +135,26 @@ static int add_switch(struct jit_environment *result, char *const *environment,
 	return err;
 }
 
-/* Without it LLVM fills ~/.debug. It maps its dump as executable, which noexec forbids. */
-static int add_dump_folder(struct jit_environment *result, gid_t gid)
+/*
+ * Without it LLVM fills ~/.debug. It makes the folder itself, so other commands leave none, and it
+ * maps its dump as executable, which noexec forbids.
+ */
+static int add_dump_folder(struct jit_environment *result)
 {
 	static const char *const places[] = { "/tmp", "/var/tmp", "/dev/shm" };
+	unsigned long long secret;
 
+	if (getrandom(&secret, sizeof(secret), GRND_NONBLOCK) != sizeof(secret))
+		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		struct statvfs mount;
 
-		snprintf(result->folder, sizeof(result->folder), "%s/ebpfprof-jit-XXXXXX",
-			 places[i]);
-		if (statvfs(places[i], &mount) || (mount.f_flag & ST_NOEXEC) ||
-		    !mkdtemp(result->folder))
+		if (statvfs(places[i], &mount) || (mount.f_flag & (ST_NOEXEC | ST_RDONLY)))
 			continue;
-		if (result->uid == geteuid() || !lchown(result->folder, result->uid, gid))
-			return add(result, "JITDUMPDIR", result->folder, "");
-		rmdir(result->folder);
+		snprintf(result->folder, sizeof(result->folder), "%s/ebpfprof-jit-%llx", places[i],
+			 secret);
+		return add(result, "JITDUMPDIR", result->folder, "");
 	}
-	result->folder[0] = '\0';
 	return 0;
 }
 
@@ -159,7 +174,7 @@ void jit_environment__announce(const struct jit_environment *environment)
 			 names);
 }
 
-int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
+int jit_environment__new(char *const *environment, uid_t uid, gid_t gid __attribute__((unused)),
 			 struct jit_environment **out)
 {
 	struct jit_environment *result = calloc(1, sizeof(*result));
@@ -171,7 +186,7 @@ int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
 	for (int runtime = JIT_RUNTIME_UNKNOWN + 1; runtime < JIT_RUNTIME_COUNT && !err; runtime++)
 		err = add_switch(result, environment, runtime);
 	if (!err && result->by_runtime[JIT_RUNTIME_JULIA] && !value_of(environment, "JITDUMPDIR"))
-		err = add_dump_folder(result, gid);
+		err = add_dump_folder(result);
 	if (err) {
 		jit_environment__free(result);
 		return err;

@@ -8,10 +8,7 @@
 
 struct jit_environment;
 
-/*
- * Works out what to add to `environment` (NULL-terminated) for a command that will run as uid and
- * gid, and makes a private folder for its jitdumps.
- */
+/* Works out what to add to `environment` (NULL-terminated) for a command that will run as uid. */
 int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
 			 struct jit_environment **out);
 
@@ -27,6 +24,6 @@ const char *jit_environment__setting(const struct jit_environment *environment,
 
 uid_t jit_environment__uid(const struct jit_environment *environment);
 
-/* Removes the folder, and V8's empty logs. Call it once the command has ended, and after
+/* Removes Julia's jitdumps and V8's empty logs. Call it once the command has ended, and after
  * jit__free(). */
 void jit_environment__free(struct jit_environment *environment);

@@ -197,14 +197,8 @@ static bool is_time_to_search(struct jit_process *process, bool thorough)
 	return true;
 }
 
-static void read_files(struct jit_process *process, bool thorough, uint64_t deadline)
+static void search(struct jit_process *process, uint64_t deadline, bool first)
 {
-	bool first = !process->search_interval;
-
-	vector__for_each(&process->files, file)
-		jit_file__read(*file, deadline);
-	if (!is_time_to_search(process, thorough))
-		return;
 	if (!process->exit_time)
 		jit_writer__inspect(&process->writer);
 	vector__for_each(&process->files, file) {
@@ -216,14 +210,28 @@ static void read_files(struct jit_process *process, bool thorough, uint64_t dead
 	}
 }
 
+static void read_files(struct jit_process *process, uint64_t deadline)
+{
+	vector__for_each(&process->files, file)
+		jit_file__read(*file, deadline);
+}
+
+static void release_files(struct jit_process *process)
+{
+	vector__for_each(&process->files, file)
+		jit_file__release(*file, process->exit_time && !(*file)->behind);
+}
+
 void jit_process__update(struct jit_process *process, bool thorough, uint64_t deadline)
 {
 	/* By now a perf map of its name may be that of another process. */
-	if (process->exit_time && process->files.items[0]->found)
-		return;
-	read_files(process, thorough, deadline);
-	vector__for_each(&process->files, file)
-		jit_file__release(*file, process->exit_time);
+	bool final = process->exit_time && process->files.items[0]->found;
+	bool first = !process->search_interval;
+
+	read_files(process, deadline);
+	if (!final && is_time_to_search(process, thorough))
+		search(process, deadline, first);
+	release_files(process);
 }
 
 void jit_process__finish(struct jit_process *process, uint64_t deadline)
@@ -232,13 +240,13 @@ void jit_process__finish(struct jit_process *process, uint64_t deadline)
 
 	process->exit_time = clock__monotonic();
 	writer->alive = false;
-	read_files(process, true, deadline);
+	read_files(process, deadline);
+	search(process, deadline, false);
 	if (writer->switches & JIT_SWITCH_OURS)
 		jit_file__remove(process->files.items[0]);
 	if (process->working_directory)
 		jit_litter__remove_v8_logs(process->working_directory, writer->uid, writer->pid);
-	vector__for_each(&process->files, file)
-		jit_file__release(*file, true);
+	release_files(process);
 }
 
 bool jit_process__find(struct jit_process *process, uint64_t address, uint64_t time,
