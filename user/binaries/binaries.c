@@ -36,6 +36,8 @@ static void enqueue(struct binaries *binaries, struct binary *binary, enum urgen
 	binary->last_used = MAX(binary->last_used, now);
 	if (binary->reason == REASON_NONE || (binary->queued && urgency <= binary->urgency))
 		return;
+	if (urgency == URGENCY_MAPPED && binary->key.size > binaries->config.preload_limit)
+		return;
 	if (now < binary->retry_time && urgency <= binary->urgency)
 		return;
 	if (vector__push(&binaries->queues[urgency], binary->id))

@@ -17,6 +17,7 @@ struct programs;
 struct binaries_config {
 	struct programs *programs;
 	size_t table_budget;
+	size_t preload_limit; /* a larger file gets its table only when a sample needs it */
 	struct debug_dirs debug_dirs;
 };
 

@@ -245,11 +245,13 @@ static void visit_record(const union side_record *record, const struct cpu_clock
 	}
 }
 
-static void read_buffer(struct perf_event_mmap_page *buffer,
-			const struct cpu_clocks_visitor *visitor)
+/* Returns how full it was, in percent and rounded up. */
+static unsigned int read_buffer(struct perf_event_mmap_page *buffer,
+				const struct cpu_clocks_visitor *visitor)
 {
 	uint64_t head = __atomic_load_n(&buffer->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = buffer->data_tail;
+	uint64_t tail = buffer->data_tail, size = buffer->data_size;
+	unsigned int fill = (unsigned int)((100 * (head - tail) + size - 1) / size);
 	union side_record record;
 
 	while (tail < head) {
@@ -260,9 +262,10 @@ static void read_buffer(struct perf_event_mmap_page *buffer,
 		if (record.header.size <= sizeof(record))
 			visit_record(&record, visitor);
 	}
+	return fill;
 }
 
-void cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor *visitor)
+void cpu_clocks__clear_fd(struct cpu_clocks *clocks)
 {
 	struct epoll_event events[64];
 
@@ -270,9 +273,19 @@ void cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor
 	for (int left = clocks->count; left > 0; left -= (int)ARRAY_SIZE(events))
 		if (epoll_wait(clocks->epoll_fd, events, ARRAY_SIZE(events), 0) <= 0)
 			break;
+}
+
+unsigned int cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor *visitor)
+{
+	unsigned int fullest = 0;
+
 	pthread_mutex_lock(&clocks->lock);
-	for (int cpu = 0; cpu < clocks->count; cpu++)
-		if (clocks->cpus[cpu].buffer)
-			read_buffer(clocks->cpus[cpu].buffer, visitor);
+	for (int cpu = 0; cpu < clocks->count; cpu++) {
+		struct perf_event_mmap_page *buffer = clocks->cpus[cpu].buffer;
+		unsigned int fill = buffer ? read_buffer(buffer, visitor) : 0;
+
+		fullest = MAX(fullest, fill);
+	}
 	pthread_mutex_unlock(&clocks->lock);
+	return fullest;
 }

@@ -36,5 +36,7 @@ void cpu_clocks__follow_hotplug(struct cpu_clocks *clocks);
 /* An epoll descriptor that becomes readable when there is something to read. */
 int cpu_clocks__fd(const struct cpu_clocks *clocks);
 
-/* May run on another thread than the functions above. */
-void cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor *visitor);
+/* These two may run on another thread than the functions above. */
+void cpu_clocks__clear_fd(struct cpu_clocks *clocks);
+/* Returns how full the fullest buffer was, in percent; 0 only if all were empty. */
+unsigned int cpu_clocks__read(struct cpu_clocks *clocks, const struct cpu_clocks_visitor *visitor);

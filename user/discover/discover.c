@@ -23,6 +23,7 @@
 #define AGE_PERIOD (5 * SECOND)
 #define NOTICES_PER_ROUND 1024
 #define MAX_MATCHING_PASSES 64
+#define MOST_PERIODS_OF_REST 16
 
 struct discover {
 	struct discover_config config;
@@ -31,7 +32,9 @@ struct discover {
 	struct ring_buffer *notices;
 	int notices_fd, wake_fd;
 	unsigned int round_notices;
-	bool resting; /* the last round was for mappings, and none of their files was new */
+	unsigned int round_fill; /* of the fullest buffer of mappings, in percent */
+	bool round_searched;     /* for a file that was new */
+	uint64_t rest;           /* for which new mappings may wait */
 	pid_t scanned_pid;
 	pthread_t thread;
 
@@ -44,13 +47,11 @@ struct discover {
 static void on_mapping(const struct new_mapping *mapping, void *context)
 {
 	struct discover *discover = context;
-	bool searched = false;
 	uint32_t id;
 
 	if (!programs__is_target(discover->config.programs, mapping->pid))
 		return;
-	id = finder__on_mapping(discover->finder, mapping, &searched);
-	discover->resting &= !searched;
+	id = finder__on_mapping(discover->finder, mapping, &discover->round_searched);
 	allocators__on_mapping(discover->config.allocators, mapping->pid, id);
 	jit__notice_mapping(discover->config.jit, mapping->pid, mapping->path);
 }
@@ -63,8 +64,9 @@ static void on_fork(pid_t pid, pid_t parent, void *context)
 static void read_mappings(struct discover *discover)
 {
 	const struct cpu_clocks_visitor visitor = { on_mapping, on_fork, discover };
+	unsigned int fill = cpu_clocks__read(discover->config.clocks, &visitor);
 
-	cpu_clocks__read(discover->config.clocks, &visitor);
+	discover->round_fill = MAX(discover->round_fill, fill);
 }
 
 static int on_notice(void *context, void *record, size_t size)
@@ -157,9 +159,24 @@ static void scan_targets(struct discover *discover)
 }
 
 /*
- * A busy machine maps the same few files all the time. After a round with nothing new, the next
- * ones can wait for a sampling period and be read together: few samples can come to need them.
+ * A busy machine maps the same few files all the time, and waking costs more than reading. So the
+ * longer nothing is new, the more mappings are read together, while the buffers have room. Little
+ * is lost: a sample that needs a new file wakes us with a notice.
  */
+static uint64_t choose_rest(const struct discover *discover)
+{
+	uint64_t period = SECOND / discover->config.frequency;
+
+	if (!discover->round_fill || discover->round_searched || discover->config.allocators)
+		return 0;
+	if (discover->round_fill > 50)
+		return discover->rest / 4;
+	if (discover->round_fill > 25)
+		return discover->rest;
+	return MIN(MAX(2 * discover->rest, period),
+		   MIN(MOST_PERIODS_OF_REST * period, POLL_PERIOD));
+}
+
 static void wait_for_work(struct discover *discover, uint64_t deadline)
 {
 	struct pollfd waits[] = {
@@ -167,15 +184,21 @@ static void wait_for_work(struct discover *discover, uint64_t deadline)
 		{ .fd = discover->notices_fd, .events = POLLIN },
 		{ .fd = cpu_clocks__fd(discover->config.clocks), .events = POLLIN },
 	};
-	struct timespec period =
-		clock__timespec(MIN(SECOND / discover->config.frequency, POLL_PERIOD));
+	struct timespec rest;
 	eventfd_t unused;
 
-	if (!discover->resting || ppoll(waits, 2, &period, NULL) == 0)
+	discover->rest = choose_rest(discover);
+	discover->round_fill = 0;
+	discover->round_searched = false;
+	rest = clock__timespec(discover->rest);
+	if (discover->rest)
+		ppoll(waits, 2, &rest, NULL);
+	else
 		poll(waits, 3, clock__milliseconds_until(deadline));
 	if (waits[0].revents)
 		eventfd_read(discover->wake_fd, &unused);
-	discover->resting = waits[2].revents && !discover->config.allocators;
+	if (waits[2].revents)
+		cpu_clocks__clear_fd(discover->config.clocks);
 }
 
 /* Returns whether to go on. */

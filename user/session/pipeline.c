@@ -23,6 +23,7 @@
 #define CATCH_UP_TIMEOUT (2 * SECOND)
 #define DOWNLOAD_TIMEOUT_MS 60000
 #define AGE_PERIOD (60 * SECOND)
+#define AGENT_PRELOAD_LIMIT (4 * MIB)
 
 struct pipeline {
 	const struct session_config *config;
@@ -61,6 +62,18 @@ static int open_collector(struct pipeline *pipeline)
 	return err;
 }
 
+/*
+ * Most of a host's large files are mapped by processes that hardly run. An agent would keep their
+ * tables for days, to save a stack or two of each. A sleeper's stack has no second chance.
+ */
+static size_t preload_limit(const struct session_config *config)
+{
+	bool may_wait = config->upload.target_count && session_config__is_whole_system(config) &&
+			config->events == 1U << EVENT_CPU;
+
+	return may_wait ? AGENT_PRELOAD_LIMIT : SIZE_MAX;
+}
+
 static int open_resolver(struct pipeline *pipeline)
 {
 	const struct session_config *config = pipeline->config;
@@ -68,6 +81,7 @@ static int open_resolver(struct pipeline *pipeline)
 	const struct binaries_config binaries = {
 		.programs = collector__programs(pipeline->collector),
 		.table_budget = pipeline->budget.tables,
+		.preload_limit = preload_limit(config),
 		.debug_dirs = config->debug_dirs,
 	};
 	const struct symbolizer_config symbols = {

@@ -99,8 +99,7 @@ static void close_session(struct session *session)
 
 static void announce(const struct session_config *config)
 {
-	bool whole_system = !config->command && !config->pid_count && !config->name_count &&
-			    !session_config__has_workloads(config);
+	bool whole_system = session_config__is_whole_system(config);
 	const char *what = config->outputs.title ? config->outputs.title : "the targets";
 	char rate[32] = "", until[48] = "";
 

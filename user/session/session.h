@@ -46,6 +46,12 @@ static inline bool session_config__has_workloads(const struct session_config *co
 	       config->workloads.pod_count;
 }
 
+static inline bool session_config__is_whole_system(const struct session_config *config)
+{
+	return !config->command && !config->pid_count && !config->name_count &&
+	       !session_config__has_workloads(config);
+}
+
 /* Whether the targets are a command or some pids, and nothing else. */
 static inline bool session_config__only_by_pid(const struct session_config *config)
 {
