@@ -13,6 +13,12 @@
 #define MAX_SYMBOLS 1000000
 /* So many returns that pop arguments betray a virtual machine's own code, such as V8's builtins. */
 #define FOREIGN_RETURNS 8
+/* Code that is decoded out of step recovers at once; random bytes keep failing to decode. */
+#define DATA_PROBE_SIZE 128
+#define DATA_PROBE_FAILURES 3
+#define DATA_STRIDE 2048
+/* A function may lie between two small tables. */
+#define MIN_TABLE_SIZE 8192
 
 struct call {
 	uint64_t address;
@@ -118,10 +124,44 @@ static void note_padding(struct reading *reading, uint64_t address, size_t lengt
 	}
 }
 
+static bool looks_like_data(const struct reading *reading, const uint8_t *bytes, uint64_t address)
+{
+	struct machine_instruction instruction;
+	int failures = 0;
+
+	for (size_t at = 0; at < DATA_PROBE_SIZE; at += instruction.length) {
+		reading->machine->skim(bytes + at, 2UL * DATA_PROBE_SIZE - at, address + at,
+				       &instruction);
+		if (instruction.flow == MACHINE_INVALID && bytes[at] &&
+		    ++failures == DATA_PROBE_FAILURES)
+			return true;
+	}
+	return false;
+}
+
+/* Claims a large table, such as OpenSSL keeps among its code, without decoding all of it. */
+static uint64_t skip_data(const struct reading *reading, struct machine_region *region,
+			  uint64_t start)
+{
+	uint64_t end = start;
+
+	for (uint64_t at = start; at + 2UL * DATA_PROBE_SIZE <= region->end; at += DATA_STRIDE) {
+		if (!looks_like_data(reading, region->code + (at - region->start), at))
+			break;
+		end = at;
+	}
+	if (end - start < MIN_TABLE_SIZE)
+		return start;
+	for (uint64_t at = start; at < end; at++)
+		region->marks[at - region->start] |= MACHINE_MARK_CLAIMED;
+	return end;
+}
+
 static int read_region(struct reading *reading, struct machine_region *region)
 {
 	struct machine_instruction instruction;
 	int foreign_returns = 0, err = 0;
+	uint64_t next_probe = 0;
 
 	for (uint64_t at = region->start; !err && at < region->end; at += instruction.length) {
 		reading->machine->skim(region->code + (at - region->start), region->end - at, at,
@@ -132,6 +172,10 @@ static int read_region(struct reading *reading, struct machine_region *region)
 			machine_map__set(reading->map, instruction.target, MACHINE_MARK_REFERENCED);
 		else if (machine_instruction__is_padding(&instruction))
 			note_padding(reading, at, instruction.length);
+		if (instruction.flow == MACHINE_INVALID && at >= next_probe) {
+			at = skip_data(reading, region, at);
+			next_probe = at + DATA_PROBE_SIZE;
+		}
 		if (instruction.pops_arguments && ++foreign_returns == FOREIGN_RETURNS)
 			region->end = region->start;
 	}

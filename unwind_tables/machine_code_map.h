@@ -8,7 +8,7 @@
 #define MACHINE_MARK_CALLED 0x8000
 /* Its address is taken or exported: a function, a label or data. */
 #define MACHINE_MARK_REFERENCED 0x4000
-/* The byte is part of an instruction that has its rule. */
+/* The byte is part of an instruction that has its rule, or of a table of data. */
 #define MACHINE_MARK_CLAIMED 0x2000
 /* An indirect jump, which may be a switch statement's. */
 #define MACHINE_MARK_DISPATCH 0x1000

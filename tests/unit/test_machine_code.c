@@ -122,6 +122,20 @@ static void a_function_after_data_is_found(void **state)
 	assert_cfa(state, 17, RSP, 16);
 }
 
+static void a_large_table_gets_no_rules_and_the_function_after_it_does(void **state)
+{
+	static const uint8_t function[] = { 0x53, 0x5b, 0xc3 }; /* push %rbx; pop %rbx; ret */
+	static uint8_t code[16384 + sizeof(function)];
+
+	/* Bytes that are no instruction, and among them a ret. */
+	for (size_t i = 0; i < 16384; i++)
+		code[i] = i % 16 ? 0x06 : 0xc3;
+	memcpy(code + 16384, function, sizeof(function));
+	compile(state, EM_X86_64, code, sizeof(code));
+	assert_null(rule_at(state, 8192));
+	assert_cfa(state, 16385, RSP, 16);
+}
+
 static void code_that_pops_its_arguments_is_left_to_the_frame_pointer(void **state)
 {
 	/* Eight times: ret $16 */
@@ -165,6 +179,7 @@ int main(void)
 		TEST(a_return_address_is_followed_into_a_register),
 		TEST(the_child_of_clone_is_a_root),
 		TEST(a_function_after_data_is_found),
+		TEST(a_large_table_gets_no_rules_and_the_function_after_it_does),
 		TEST(code_that_pops_its_arguments_is_left_to_the_frame_pointer),
 		TEST(arm64_frames_follow_the_link_register),
 	};
