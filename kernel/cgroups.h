@@ -1,7 +1,7 @@
 /* Gives each pair of cgroups a token, and tells user space their names at first sight. */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/kernel_memory.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -58,12 +58,9 @@ VERIFIED_ONCE int cgroup__announce(const struct cgroup_key *key, __u64 v2, __u64
 	return 0;
 }
 
-INLINE __u64 css_set__state(struct css_set *set, __u64 controller)
+INLINE __u64 css_set__state(__u64 set, __u64 controller)
 {
-	__u64 states = (__u64)set + bpf_core_field_offset(struct css_set, subsys), state;
-
-	bpf_probe_read_kernel(&state, sizeof(state), (__u64 *)states + controller);
-	return state;
+	return kernel__word(set + bpf_core_field_offset(struct css_set, subsys) + 8 * controller);
 }
 
 /* Controllers are numbered as the kernel was configured. */
@@ -71,7 +68,7 @@ static __u32 v1_controller_number;
 
 INLINE void cgroups__find_v1_controller(struct task_struct *task)
 {
-	struct css_set *set = (void *)READ_FIELD(struct task_struct, task, cgroups);
+	__u64 set = READ_FIELD(struct task_struct, task, cgroups);
 
 	for (__u32 i = 0; i < bpf_core_field_size(struct css_set, subsys) / 8; i++) {
 		__u64 controller =
@@ -95,7 +92,7 @@ INLINE struct cgroup_entry cgroup__of(struct task_struct *task, __u32 pid)
 	__u64 v1 = 0;
 
 	if (settings.v1_controller) {
-		__u64 state = css_set__state((void *)READ_FIELD(struct task_struct, task, cgroups),
+		__u64 state = css_set__state(READ_FIELD(struct task_struct, task, cgroups),
 					     v1_controller_number);
 
 		v1 = READ_FIELD(struct cgroup_subsys_state, state, cgroup);

@@ -4,6 +4,7 @@
 #include "kernel/walker.h"
 
 #define MAX_FILE_OFFSET (1ULL << 32)
+#define MAPPINGS_LIFE_SHIFT 27 /* about 130 ms */
 #define MAX_RETURN_INSTANCES 64
 
 /* Shared executable memory is how runtimes map generated code twice; loaders map files privately.
@@ -51,7 +52,6 @@ INLINE void mapping__describe(struct mapping *mapping, struct walker *walker)
 	if (!mapping__has_file(walker) || search->offset + mapping->size > MAX_FILE_OFFSET) {
 		mapping->base = FRAME_ANONYMOUS;
 		mapping->file = (struct file_entry){};
-		walker__note_generated_code(walker);
 		return;
 	}
 	key = search->key;
@@ -146,6 +146,8 @@ INLINE int walker__select_mapping(struct walker *walker, __u64 address)
 	walker->start = mapping->start;
 	walker->size = mapping->size;
 	walker->base = mapping->base;
+	if (mapping->base == FRAME_ANONYMOUS && !(walker->record.flags & SAMPLE_ANONYMOUS))
+		walker__note_generated_code(walker);
 	return REASON_NONE;
 }
 
@@ -157,4 +159,33 @@ VERIFIED_ONCE int walker__locate(struct walker *walker)
 	if (unlikely(walker->uprobe_page))
 		walker__see_through_uprobes(walker);
 	return walker__select_mapping(walker, unwind_frame__lookup_pc(&walker->frame));
+}
+
+/* User space counts here each change that it makes to an entry of `files`. */
+__u32 files_version;
+
+/* Keeps the last sample's mappings only if the kernel vouches that none of them has changed. */
+INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
+{
+	const struct sample_record *sample = &walker->record;
+	struct mm_struct *mm = task->mm;
+	/* The time is in it so that uses of files are noted, and generated code is read again. */
+	struct mappings_version version = {
+		.process = (sample->start_time + sample->pid) * GOLDEN_RATIO +
+			   (task->self_exec_id << 40) + (sample->time >> MAPPINGS_LIFE_SHIFT),
+		.mm = (__u64)mm,
+		.files = files_version,
+	};
+
+	if (bpf_core_field_exists(struct mm_struct___6_13, mm_lock_seq.sequence))
+		version.changes = ((struct mm_struct___6_13 *)mm)->mm_lock_seq.sequence;
+	else if (bpf_core_field_exists(struct mm_struct___6_4, mm_lock_seq))
+		version.changes = ((struct mm_struct___6_4 *)mm)->mm_lock_seq;
+	else
+		walker->mapping_count = 0;
+	if (version.process != walker->version.process || version.mm != walker->version.mm ||
+	    version.changes != walker->version.changes || version.files != walker->version.files)
+		walker->mapping_count = 0;
+	walker->version = version;
+	walker->search.mm = (__u64)mm;
 }

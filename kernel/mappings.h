@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/kernel_memory.h"
 
 #define MAPLE_NODE_SIZE 256
 #define MAPLE_MAX_HEIGHT 8
@@ -27,48 +27,64 @@ enum descent {
 	DESCENT_FAILED,
 };
 
-#define COPIED_FIELD(search, type, field) \
-	(*(__u64 *)((char *)(search)->copy + bpf_core_field_offset(type, field)))
+/* Where each read is a helper's call, one call copies the whole node or VMA. */
+INLINE bool object__load(struct vma_search *search, __u64 object, __u32 size)
+{
+	return kernel__can_cast() ||
+	       (size <= MAX_VMA_SIZE && !bpf_probe_read_kernel(search->copy, size, (void *)object));
+}
 
-#define FIELD_END(type, field) \
-	(bpf_core_field_offset(type, field) + bpf_core_field_size(type, field))
+INLINE __u64 object__word(const struct vma_search *search, __u64 object, __u64 offset)
+{
+	return kernel__can_cast() ? kernel__word(object + offset)
+				  : search->copy[offset / 8 % (MAX_VMA_SIZE / 8)];
+}
+
+#define VMA_FIELD(search, vma, field) \
+	object__word(search, vma, bpf_core_field_offset(struct vm_area_struct, field))
+
+#define MAPLE_CHILD(search, type, node, address)                                \
+	maple__child(search, node, address, bpf_core_field_offset(type, pivot), \
+		     bpf_core_field_size(type, pivot) / 8, bpf_core_field_offset(type, slot))
 
 /* Unused pivots are 0; the slot after the last used one reaches to the end of the node. */
-#define MAPLE_CHILD(search, type, address)                                                         \
-	({                                                                                         \
-		const __u64 *pivots_ = &COPIED_FIELD(search, type, pivot);                         \
-		__u32 count_ = bpf_core_field_size(type, pivot) / 8, slot_ = 0;                    \
-		while (slot_ < count_ && pivots_[slot_] < (address) && (pivots_[slot_] || !slot_)) \
-			slot_++;                                                                   \
-		(&COPIED_FIELD(search, type, slot))[slot_];                                        \
-	})
+INLINE __u64 maple__child(const struct vma_search *search, __u64 node, __u64 address, __u32 pivots,
+			  __u32 pivot_count, __u32 slots)
+{
+	__u64 slot = 0;
+
+	for (; slot < pivot_count; slot++) {
+		__u64 pivot = object__word(search, node, pivots + 8 * slot);
+
+		if (pivot >= address || (!pivot && slot))
+			break;
+	}
+	return object__word(search, node, slots + 8 * slot);
+}
 
 VERIFIED_ONCE int maple__descend(struct vma_search *search, __u64 address)
 {
-	__u64 node, type;
+	__u64 node, type, parent;
+	bool leaf;
 
 	if (!search)
 		return DESCENT_FAILED;
 	node = search->entry & ~(MAPLE_NODE_SIZE - 1ULL);
 	type = search->entry >> 3 & 15;
-	if (type == bpf_core_enum_value(enum maple_type, maple_arange_64)) {
-		if (bpf_probe_read_kernel(search->copy, FIELD_END(struct maple_arange_64, slot),
-					  (void *)node))
-			return DESCENT_FAILED;
-		search->entry = MAPLE_CHILD(search, struct maple_arange_64, address);
-	} else if (type == bpf_core_enum_value(enum maple_type, maple_leaf_64) ||
-		   type == bpf_core_enum_value(enum maple_type, maple_range_64)) {
-		if (bpf_probe_read_kernel(search->copy, MAPLE_NODE_SIZE, (void *)node))
-			return DESCENT_FAILED;
-		search->entry = MAPLE_CHILD(search, struct maple_range_64, address);
-	} else {
+	leaf = type == bpf_core_enum_value(enum maple_type, maple_leaf_64);
+	if (!object__load(search, node, MAPLE_NODE_SIZE))
 		return DESCENT_FAILED;
-	}
+	if (type == bpf_core_enum_value(enum maple_type, maple_arange_64))
+		search->entry = MAPLE_CHILD(search, struct maple_arange_64, node, address);
+	else if (leaf || type == bpf_core_enum_value(enum maple_type, maple_range_64))
+		search->entry = MAPLE_CHILD(search, struct maple_range_64, node, address);
+	else
+		return DESCENT_FAILED;
 	/* A dead node is its own parent. */
-	if ((search->copy[0] & ~(MAPLE_NODE_SIZE - 1ULL)) == node)
+	parent = object__word(search, node, 0) & ~(MAPLE_NODE_SIZE - 1ULL);
+	if (!parent || parent == node)
 		return DESCENT_FAILED;
-	return type == bpf_core_enum_value(enum maple_type, maple_leaf_64) ? DESCENT_LEAF
-									   : DESCENT_NODE;
+	return leaf ? DESCENT_LEAF : DESCENT_NODE;
 }
 
 INLINE __u64 inode__mtime(__u64 inode)
@@ -102,24 +118,22 @@ INLINE bool file__read_key(__u64 file, struct file_key *key)
 
 VERIFIED_ONCE int vma__read(struct vma_search *search, __u64 address)
 {
-	__u32 size = bpf_core_type_size(struct vm_area_struct);
 	__u64 vma;
 
-	if (!search || size > MAX_VMA_SIZE)
+	if (!search)
 		return REASON_MAPPING_BUSY;
 	vma = search->entry;
 	if (!vma)
 		return REASON_NO_MAPPING;
-	if (vma % 8 || bpf_probe_read_kernel(search->copy, size, (void *)vma))
+	if (vma % 8 || !object__load(search, vma, bpf_core_type_size(struct vm_area_struct)))
 		return REASON_MAPPING_BUSY;
-	search->start = COPIED_FIELD(search, struct vm_area_struct, vm_start);
-	search->end = COPIED_FIELD(search, struct vm_area_struct, vm_end);
-	search->flags = COPIED_FIELD(search, struct vm_area_struct, vm_flags);
-	search->offset = COPIED_FIELD(search, struct vm_area_struct, vm_pgoff)
-			 << settings.page_shift;
-	search->file = COPIED_FIELD(search, struct vm_area_struct, vm_file);
-	if (COPIED_FIELD(search, struct vm_area_struct, vm_mm) != search->mm ||
-	    address < search->start || address >= search->end)
+	search->start = VMA_FIELD(search, vma, vm_start);
+	search->end = VMA_FIELD(search, vma, vm_end);
+	search->flags = VMA_FIELD(search, vma, vm_flags);
+	search->offset = VMA_FIELD(search, vma, vm_pgoff) << settings.page_shift;
+	search->file = VMA_FIELD(search, vma, vm_file);
+	if (VMA_FIELD(search, vma, vm_mm) != search->mm || address < search->start ||
+	    address >= search->end)
 		return REASON_MAPPING_BUSY;
 	if (search->file && (!file__read_key(search->file, &search->key) ||
 			     READ_FIELD(struct vm_area_struct, vma, vm_file) != search->file))

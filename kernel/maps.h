@@ -18,6 +18,9 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* Multiplying by it spreads a number over the top bits. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
 const volatile struct program_settings settings = {};
 
 struct {
@@ -43,12 +46,3 @@ INLINE void tally(__u32 which)
 	if (count)
 		__sync_fetch_and_add(count, 1);
 }
-
-/* Reads a field of a kernel struct whose address is only a number to the verifier; 0 on a fault. */
-#define READ_FIELD(type, address, field)                                         \
-	({                                                                       \
-		__u64 field_ = 0;                                                \
-		bpf_probe_read_kernel(&field_, bpf_core_field_size(type, field), \
-				      &((type *)(address))->field);              \
-		field_;                                                          \
-	})

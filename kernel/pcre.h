@@ -24,6 +24,7 @@ INLINE struct unwind_shortcut pcre__shortcut(const struct unwind_frame *frame
 #define PCRE_SUB_BYTE 0xec8348fb8948
 #define PCRE_SUB_WORD 0xec8148fb8948
 #define PCRE_SAVED_SLOTS 6 /* with the return address */
+#define PCRE_BLOCK 1024
 #define PCRE_MAX_CODE (32 * 1024)
 /* Its subroutines push a register or two. */
 #define PCRE_MAX_EXTRA_SLOTS 2
@@ -31,9 +32,9 @@ INLINE struct unwind_shortcut pcre__shortcut(const struct unwind_frame *frame
 /* Returns where the last pushes before `end` stop, within its block of code; or 0, or -1. */
 VERIFIED_ONCE int pcre__search_block(struct unwind_stack *stack, __u64 block, __u64 end)
 {
-	if (!stack || user__read(stack->remote, stack->window, WINDOW_SIZE, block))
+	if (!stack || user__read(stack->remote, stack->window, PCRE_BLOCK, block))
 		return -1;
-	for (int i = WINDOW_SIZE / 8 - 1; i >= 0; i--) {
+	for (int i = PCRE_BLOCK / 8 - 1; i >= 0; i--) {
 		if (stack->window[i] == PCRE_PUSHES && block + 8 * i <= end)
 			return 8 * i + 8;
 		if (stack->window[i] == PCRE_ENDBR_PUSHES && block + 8 * i <= end)
@@ -45,14 +46,14 @@ VERIFIED_ONCE int pcre__search_block(struct unwind_stack *stack, __u64 block, __
 /* Returns N, or 0. The stack's window serves as a buffer, and is left empty. */
 VERIFIED_ONCE int pcre__frame_size(struct unwind_stack *stack, __u64 pc)
 {
-	__u64 block = pc - pc % WINDOW_SIZE + WINDOW_SIZE, code[2];
+	__u64 block = pc - pc % PCRE_BLOCK + PCRE_BLOCK, code[2];
 	int found = 0;
 
 	if (!stack)
 		return 0;
 	stack__forget(stack);
-	for (int i = 0; i < PCRE_MAX_CODE / WINDOW_SIZE && !found; i++) {
-		block -= WINDOW_SIZE;
+	for (int i = 0; i < PCRE_MAX_CODE / PCRE_BLOCK && !found; i++) {
+		block -= PCRE_BLOCK;
 		found = pcre__search_block(stack, block, pc);
 	}
 	if (found <= 0 || user__read(stack->remote, code, sizeof(code), block + found))

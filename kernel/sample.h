@@ -11,6 +11,20 @@
 /* Asking how full the ring is touches lines that all CPUs share, so it is not done each time. */
 #define BYTES_PER_RING_CHECK 4096
 
+/* A thread that has the same css_set as a moment ago is in the same cgroups. */
+INLINE __u32 sample__cgroup(struct walker *walker, struct task_struct *task)
+{
+	const struct sample_record *record = &walker->record;
+	__u64 stamp = (record->start_time + record->tid) * GOLDEN_RATIO + (record->time >> 30) +
+		      (READ_FIELD(struct task_struct, task, cgroups) << 16);
+
+	if (unlikely(stamp != walker->cgroup_stamp || !walker->cgroup_token)) {
+		walker->cgroup_stamp = stamp;
+		walker->cgroup_token = cgroup__of(task, record->pid).token;
+	}
+	return walker->cgroup_token;
+}
+
 INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32 pid,
 			  enum event event, enum cgroup_state match)
 {
@@ -30,7 +44,7 @@ INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32
 	record->start_time = leader->start_boottime;
 	task__copy_name(leader, record->process);
 	task__copy_name(task, record->thread);
-	record->cgroup = cgroup__of(task, pid).token;
+	record->cgroup = sample__cgroup(walker, task);
 }
 
 /* `bytes` is what bpf_get_stack returned. */

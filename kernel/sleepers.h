@@ -31,12 +31,12 @@ VERIFIED_ONCE int sleeper__restore(struct walker *walker)
 }
 
 /* One frame, or one page that the frame needs. */
-static long sleeper__turn(__u32 turn, struct walk *walk)
+static long sleeper__turn(__u32 turn __attribute__((unused)), struct walk *walk)
 {
 	long done;
 
 	sleeper__save(walk->walker);
-	done = walk__frame(walk->walker, turn);
+	done = walk__advance(walk->walker, false);
 	if (!remote_memory.missed)
 		return done != WALK_ON;
 	remote__copy_missing_page(walk->task);

@@ -3,7 +3,7 @@
 
 #include "kernel/user_memory.h"
 
-#define WINDOW_SIZE 1024
+#define WINDOW_SIZE 4096
 /* A frame's saved registers lie just below its return address. */
 #define WINDOW_LOOK_BACK 48
 

@@ -5,18 +5,15 @@
 #pragma once
 
 #include "kernel/files.h"
+#include "kernel/rule_cache.h"
 #ifdef __TARGET_ARCH_arm64
 #include "kernel/arm64.h"
 #else
 #include "kernel/x86_64.h"
 #endif
 
-/* Multiplying by it spreads a number over the top bits. */
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
-
 #define RECENT_MAPPINGS 8
 #define ANNOUNCED_PROCESSES 64
-#define RULE_CACHE_BITS 11
 
 struct mapping {
 	__u64 start, size;
@@ -24,10 +21,10 @@ struct mapping {
 	struct file_entry file;
 };
 
-/* File ids are not used again, so an entry never goes stale. */
-struct cached_rule {
-	__u64 frame;
-	struct unwind_shortcut shortcut;
+/* While all of this is the same, so are the mappings that were found. */
+struct mappings_version {
+	__u64 process, mm;
+	__u32 changes, files;
 };
 
 struct walker {
@@ -39,6 +36,7 @@ struct walker {
 	bool may_rescue;     /* the last interrupted frame was in generated code */
 	__u8 reason;
 
+	struct mappings_version version;
 	__u32 mapping_count, current;
 	__u32 switches;
 	__u64 switch_pc, switch_sp; /* an earlier change of stacks, to notice a loop */
@@ -46,7 +44,10 @@ struct walker {
 	__u64 uprobe_task, uprobe_page, return_instance;
 
 	__u64 deadline;
-	__u64 paid_until; /* when this walker's past work stops counting against the budget */
+	__u64 paid_until;   /* when this walker's past work stops counting against the budget */
+	__u64 cgroup_stamp; /* of the thread and cgroups that have cgroup_token */
+	__u32 cgroup_token;
+	__u32 clock_depth; /* where the walk next looks at the clock */
 	__u32 unannounced_bytes;
 	__u32 busy;
 
@@ -60,7 +61,7 @@ struct walker {
 		struct jit_code code;
 	};
 	__u32 announced[ANNOUNCED_PROCESSES];
-	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	struct rule_cache rules;
 
 	/* The map's value goes on, with room for the frames. */
 	struct sample_record record;
@@ -82,9 +83,4 @@ INLINE __u64 *walker__frames(struct walker *walker)
 INLINE struct mapping *walker__mapping(struct walker *walker)
 {
 	return &walker->mappings[walker->current % RECENT_MAPPINGS];
-}
-
-INLINE struct cached_rule *walker__cached_rule(struct walker *walker, __u64 frame)
-{
-	return &walker->rules[frame * GOLDEN_RATIO >> (64 - RULE_CACHE_BITS)];
 }

@@ -111,6 +111,19 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
+/* Since Linux 6.4 this changes whenever the mappings may have. */
+struct mm_struct___6_4 {
+	int mm_lock_seq;
+};
+
+typedef struct seqcount {
+	unsigned int sequence;
+} seqcount_t;
+
+struct mm_struct___6_13 {
+	seqcount_t mm_lock_seq;
+};
+
 struct return_instance {
 	unsigned long stack;
 	unsigned long orig_ret_vaddr;
@@ -171,6 +184,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_boottime;
+	__u64 self_exec_id;
 	char comm[16];
 	struct css_set *cgroups;
 	struct uprobe_task *utask;

@@ -141,6 +141,7 @@ int binaries__new(const struct binaries_config *config, struct binaries **out)
 	*binaries = (struct binaries){
 		.config = *config,
 		.files_fd = bpf_map__fd(skeleton->maps.files),
+		.files_version = &skeleton->bss->files_version,
 		.capacity = bpf_map__max_entries(skeleton->maps.files),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,

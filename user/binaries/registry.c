@@ -30,8 +30,10 @@ struct binary *registry__add(struct binaries *binaries, uint32_t id, const struc
 	return binary;
 }
 
+/* Follows each change to the kernel's entry, which named this table or none. */
 static void drop_table(struct binaries *binaries, struct loaded_table *table)
 {
+	__atomic_fetch_add(binaries->files_version, 1, __ATOMIC_SEQ_CST);
 	if (!table || --table->users)
 		return;
 	table_space__retire(binaries->space, table->address, table->size);

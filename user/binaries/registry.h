@@ -40,7 +40,8 @@ struct binaries {
 	struct binaries_config config;
 	struct table_space *space;
 	int files_fd;
-	size_t capacity; /* of the kernel's map */
+	uint32_t *files_version; /* tells walks that their copies of entries are old */
+	size_t capacity;         /* of the kernel's map */
 	pthread_t loader;
 	struct metric *known, *loaded, *evicted;
 

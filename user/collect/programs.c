@@ -46,6 +46,18 @@ static bool in_first_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE;
 }
 
+static bool kernel_is_at_least(long wanted_major, long wanted_minor)
+{
+	struct utsname system;
+	char *rest;
+	long major;
+
+	uname(&system);
+	major = strtol(system.release, &rest, 10);
+	return major > wanted_major ||
+	       (major == wanted_major && strtol(rest + 1, NULL, 10) >= wanted_minor);
+}
+
 static void fill_settings(struct program_settings *settings, const struct programs_config *config,
 			  uint32_t ring_size)
 {
@@ -59,6 +71,7 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.alloc = config->events & 1U << EVENT_ALLOC,
 		.inuse = config->events & 1U << EVENT_INUSE,
 		.alloc_interval = config->alloc_interval,
+		.can_cast = kernel_is_at_least(6, 2),
 		.by_pid = config->by_pid,
 		.by_cgroup = config->by_cgroup,
 		.nested = !in_first_pid_namespace(),
@@ -74,13 +87,7 @@ static void fill_settings(struct program_settings *settings, const struct progra
 /* They came in 6.6, but until 6.10 saw only a process's first thread. */
 bool programs__use_multi_links(void)
 {
-	struct utsname system;
-	char *rest;
-	long major;
-
-	uname(&system);
-	major = strtol(system.release, &rest, 10);
-	return major > 6 || (major == 6 && strtol(rest + 1, NULL, 10) >= 10);
+	return kernel_is_at_least(6, 10);
 }
 
 static void choose_uprobe(struct bpf_program *program, bool wanted)
