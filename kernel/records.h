@@ -10,6 +10,7 @@
 
 #define MAX_USER_FRAMES 16384
 #define MAX_KERNEL_FRAMES 127
+#define FRAMES_PER_RUN 32 /* a walker has room for so many more, to spare a check for each */
 #define COMM_SIZE 16
 
 enum event {

@@ -6,19 +6,13 @@
  */
 #pragma once
 
+#include "kernel/cached_steps.h"
 #include "kernel/guess.h"
 #include "kernel/locate.h"
 #include "kernel/tables.h"
 
 /* A walk looks at the clock once in so many frames; a shorter one is never cut for time. */
 #define FRAMES_PER_CLOCK_CHECK 256
-#define CACHED_STEPS_PER_TURN 12
-
-/* An address in generated code means something only in one process, for a while. */
-INLINE __u64 walk__cache_key(const struct walker *walker, __u64 frame)
-{
-	return frame & FRAME_ANONYMOUS ? frame ^ walker->version.process << 1 : frame;
-}
 
 VERIFIED_ONCE int walk__step_by_rule(struct walker *walker, __u32 number)
 {
@@ -78,19 +72,6 @@ struct walk {
 	struct task_struct *task;
 };
 
-/* Returns false if the stack is as deep as it may be. */
-INLINE bool walk__record(struct walker *walker, __u64 frame)
-{
-	__u64 depth = walker->depth, slot = depth + walker->record.kernel_frames;
-	__u64 most = settings.max_depth;
-
-	if (unlikely(depth >= most || slot >= most + MAX_KERNEL_FRAMES))
-		return false;
-	walker__frames(walker)[slot] = frame;
-	walker->depth = depth + 1;
-	return true;
-}
-
 /* Brings the current mapping to the walk's pc. */
 INLINE int walk__find_mapping(struct walker *walker)
 {
@@ -108,48 +89,15 @@ INLINE int walk__find_mapping(struct walker *walker)
 INLINE int walk__step_slowly(struct walker *walker)
 {
 	__u64 frame = walker->base + unwind_frame__lookup_pc(&walker->frame);
+	struct frame_run *run = walker__next_frames(walker);
 	int next;
 
-	if (!walk__record(walker, frame))
+	if (!run)
 		return walk__end(walker, REASON_DEPTH_LIMIT);
+	run->frames[0] = frame;
+	walker->depth++;
 	next = walk__step_by_table(walker, frame);
 	return next == WALK_UNSURE ? walk__guess_by_top(walker) : next;
-}
-
-/* Returns WALK_UNSURE at a frame of the current mapping that the cache cannot step from. */
-INLINE int walk__step_quickly(struct walker *walker)
-{
-	struct unwind_frame *state = &walker->frame;
-
-#pragma clang loop unroll(disable)
-	for (int step = 0; step < CACHED_STEPS_PER_TURN; step++) {
-		__u64 pc = unwind_frame__lookup_pc(state), frame = walker->base + pc;
-		enum unwind_result result;
-		__u32 packed;
-
-		if (pc - walker->start >= walker->size)
-			break;
-		if ((frame & FRAME_ANONYMOUS) && walker->guessed_depth == walker->depth)
-			packed = shortcut__pack(UNWIND_FRAME_POINTER_SHORTCUT) | PACKED_GUESS;
-		else
-			packed = rule_cache__find(&walker->rules, walk__cache_key(walker, frame));
-		if (unlikely(!packed || ((packed & PACKED_GUESS) && state->interrupted)))
-			return WALK_UNSURE;
-		if (!walk__record(walker, frame))
-			return walk__end(walker, REASON_DEPTH_LIMIT);
-		if (packed == PACKED_ROOT)
-			return walk__end(walker, REASON_NONE);
-		if (packed & PACKED_GUESS) {
-			if (walk__step_by_guess(walker, shortcut__unpack(packed)) != WALK_ON)
-				return WALK_BAD_GUESS;
-			continue;
-		}
-		result = unwind_frame__step_shortcut(state, &walker->stack,
-						     shortcut__unpack(packed));
-		if (unlikely(result != UNWIND_STEPPED))
-			return walk__after_step(walker, result);
-	}
-	return WALK_ON;
 }
 
 /* At least one frame. Returns as bpf_loop wants it. */
@@ -158,7 +106,8 @@ INLINE long walk__advance(struct walker *walker, bool use_cache)
 	int next = walk__find_mapping(walker);
 
 	if (next == WALK_ON)
-		next = use_cache && !walker->exact ? walk__step_quickly(walker) : WALK_UNSURE;
+		next = use_cache ? walk__take_cached_steps(walker, walker__next_frames(walker))
+				 : WALK_UNSURE;
 	if (next == WALK_UNSURE)
 		next = walk__step_slowly(walker);
 	if (next == WALK_BAD_GUESS)

@@ -80,6 +80,21 @@ INLINE __u64 *walker__frames(struct walker *walker)
 	return (__u64 *)(&walker->record + 1);
 }
 
+struct frame_run {
+	__u64 frames[FRAMES_PER_RUN];
+};
+
+/* Where the next user frames go; NULL if the stack is as deep as it may be. */
+INLINE struct frame_run *walker__next_frames(struct walker *walker)
+{
+	__u64 depth = walker->depth, slot = depth + walker->record.kernel_frames;
+	__u64 most = settings.max_depth;
+
+	if (unlikely(depth >= most || slot >= most + MAX_KERNEL_FRAMES))
+		return NULL;
+	return (struct frame_run *)(walker__frames(walker) + slot);
+}
+
 INLINE struct mapping *walker__mapping(struct walker *walker)
 {
 	return &walker->mappings[walker->current % RECENT_MAPPINGS];

@@ -51,7 +51,8 @@ static uint64_t most_waits(const struct programs_config *config)
 static size_t size_walkers(struct bpf_map *map, uint32_t count,
 			   const struct programs_config *config)
 {
-	size_t size = bpf_map__value_size(map) + frame_bytes(config);
+	size_t size =
+		bpf_map__value_size(map) + frame_bytes(config) + FRAMES_PER_RUN * sizeof(uint64_t);
 
 	bpf_map__set_value_size(map, (uint32_t)size);
 	bpf_map__set_max_entries(map, count);
