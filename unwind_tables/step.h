@@ -297,7 +297,6 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_rule(struct unwind_frame *fr
 							 const struct unwind_rule *rule,
 							 struct unwind_caller *caller)
 {
-	__u32 record = rule->saved[UNWIND_SLOT_FP];
 	enum unwind_result result;
 	__u64 returned;
 
@@ -305,9 +304,11 @@ UNWIND_INLINE enum unwind_result unwind_frame__step_rule(struct unwind_frame *fr
 	    unwind_frame__register(frame, stack, 0, &returned) == UNWIND_STEPPED && !returned)
 		return UNWIND_AT_ROOT;
 	if (UNWIND_RECORD_FLOATS && frame->sp_too_low && rule->cfa_register == UNWIND_SP &&
-	    !rule->cfa_mode && (__u8)record == UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, 0))
+	    !rule->cfa_mode &&
+	    (__u8)rule->saved[UNWIND_SLOT_FP] == UNWIND_LOCATION(UNWIND_AT, UNWIND_BASE_CFA, 0))
 		unwind_frame__mend_sp(frame, stack,
-				      (__s64)rule->cfa_offset + UNWIND_OFFSET(record));
+				      (__s64)rule->cfa_offset +
+					      UNWIND_OFFSET(rule->saved[UNWIND_SLOT_FP]));
 	result = unwind_caller__find_cfa(caller, frame, stack, rule);
 	for (__u32 slot = 0; slot < UNWIND_SLOT_FP && result == UNWIND_STEPPED; slot++)
 		result = UNWIND_FIND_SLOT(caller, frame, stack, rule->saved[slot], slot);
