@@ -3,6 +3,8 @@
 
 #include "kernel/sample.h"
 
+#define DEPTH_WORTH_WARMING 20
+
 WALKER_MAP(cpu_walkers);
 
 /* The context begins with the registers that the tick interrupted. */
@@ -21,6 +23,9 @@ int sample_cpu(struct registers *interrupted)
 	walker = bpf_map_lookup_elem(&cpu_walkers, &cpu);
 	if (!walker)
 		return 0;
+	/* The last stack's depth is the best guess of this one's. */
+	if (walker->depth >= DEPTH_WORTH_WARMING)
+		rule_cache__warm(&walker->rules);
 	sample__begin(walker, task, pid, EVENT_CPU, match);
 	in_kernel = (__s64)registers__pc(interrupted) < 0;
 	if (in_kernel)

@@ -82,3 +82,16 @@ INLINE void rule_cache__add(struct rule_cache *cache, __u64 key, __u32 packed)
 		set[1] = set[0];
 	set[0] = entry;
 }
+
+/*
+ * Each step waits for its entry before it knows the next, and by the next sample most entries have
+ * left the CPU's caches. Reading them all in order costs about as much as ten such waits.
+ */
+INLINE void rule_cache__warm(const struct rule_cache *cache)
+{
+	const volatile __u64 *words = &cache->sets[0][0];
+
+#pragma clang loop unroll_count(16)
+	for (__u32 line = 0; line < sizeof(*cache) / 64; line++)
+		(void)words[line * 8];
+}
