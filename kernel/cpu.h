@@ -7,22 +7,15 @@
 
 WALKER_MAP(cpu_walkers);
 
-/* The context begins with the registers that the tick interrupted. */
-SEC("perf_event")
-int sample_cpu(struct registers *interrupted)
+INLINE void cpu__sample(struct registers *interrupted, struct task_struct *task, __u32 pid,
+			enum cgroup_state match)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 pid = task__pid(task), cpu;
-	enum cgroup_state match = target__match(task, pid);
-	struct walker *walker;
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct walker *walker = bpf_map_lookup_elem(&cpu_walkers, &cpu);
 	bool in_kernel;
 
-	if (match == CGROUP_STATE_OTHER)
-		return 0;
-	cpu = bpf_get_smp_processor_id();
-	walker = bpf_map_lookup_elem(&cpu_walkers, &cpu);
 	if (!walker)
-		return 0;
+		return;
 	/* The last stack's depth is the best guess of this one's. */
 	if (walker->depth >= DEPTH_WORTH_WARMING)
 		rule_cache__warm(&walker->rules);
@@ -33,6 +26,31 @@ int sample_cpu(struct registers *interrupted)
 	if (!in_kernel || task__has_user_stack(task))
 		sample__add_user_frames(walker, task, BUDGET_BURST);
 	sample__send(walker);
-	/* Nothing for perf's own ring. */
+}
+
+/* The context begins with the registers that the tick interrupted. 0 leaves perf's own ring alone.
+ */
+SEC("perf_event")
+int sample_cpu(struct registers *interrupted)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = task__pid(task);
+	enum cgroup_state match = target__match(task, pid);
+
+	if (match != CGROUP_STATE_OTHER)
+		cpu__sample(interrupted, task, pid, match);
+	return 0;
+}
+
+/* The same for the commonest filter. Even a setting that is constant costs a cache miss to read. */
+SEC("perf_event")
+int sample_followed(struct registers *interrupted)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pid_sets *sets = pid_sets__get();
+	__u32 pid = task->tgid;
+
+	if (unlikely(sets && pid_set__has(sets->followed, pid)))
+		cpu__sample(interrupted, task, pid, CGROUP_STATE_TARGET);
 	return 0;
 }

@@ -28,14 +28,11 @@ struct collector {
 static int open_parts(struct collector *collector, const struct programs_config *config)
 {
 	int err = programs__load(config, &collector->programs);
-	int program_fd = -1;
 
 	if (err)
 		return err;
-	if (config->events & 1U << EVENT_CPU)
-		program_fd =
-			bpf_program__fd(programs__skeleton(collector->programs)->progs.sample_cpu);
-	err = cpu_clocks__open(program_fd, config->frequency, &collector->clocks);
+	err = cpu_clocks__open(programs__tick_fd(collector->programs), config->frequency,
+			       &collector->clocks);
 	if (err)
 		return err;
 	err = drain__start(collector->programs, config, &collector->entries, &collector->drain);

@@ -99,9 +99,13 @@ static void choose_uprobe(struct bpf_program *program, bool wanted)
 
 static void choose_programs(struct profiler_bpf *skeleton, const struct programs_config *config)
 {
+	bool only_pids = config->by_pid && !config->by_cgroup && !config->name_count &&
+			 in_first_pid_namespace();
+	bool cpu = config->events & 1U << EVENT_CPU;
 	bool offcpu = config->events & 1U << EVENT_OFFCPU;
 
-	bpf_program__set_autoload(skeleton->progs.sample_cpu, config->events & 1U << EVENT_CPU);
+	bpf_program__set_autoload(skeleton->progs.sample_cpu, cpu && !only_pids);
+	bpf_program__set_autoload(skeleton->progs.sample_followed, cpu && only_pids);
 	bpf_program__set_autoload(skeleton->progs.note_switch, offcpu);
 	bpf_program__set_autoload(skeleton->progs.note_wakeup, offcpu);
 	bpf_program__set_autoload(skeleton->progs.sample_sleeper, offcpu);
@@ -243,6 +247,14 @@ void programs__free(struct programs *programs)
 struct profiler_bpf *programs__skeleton(const struct programs *programs)
 {
 	return programs->skeleton;
+}
+
+int programs__tick_fd(const struct programs *programs)
+{
+	const struct profiler_bpf *skeleton = programs->skeleton;
+
+	return MAX(bpf_program__fd(skeleton->progs.sample_cpu),
+		   bpf_program__fd(skeleton->progs.sample_followed));
 }
 
 size_t programs__bytes(const struct programs *programs)

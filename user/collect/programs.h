@@ -36,6 +36,9 @@ void programs__free(struct programs *programs);
 
 struct profiler_bpf *programs__skeleton(const struct programs *programs);
 
+/* The program to run at each tick; negative without the cpu event. */
+int programs__tick_fd(const struct programs *programs);
+
 /* The memory of the maps, without the tables. */
 size_t programs__bytes(const struct programs *programs);
 
