@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Process, Profiler, ebpfprof, profile, runtime
+from support import Process, ebpfprof, profile
 from support.runtimes import (
     FRAME_POINTERS,
     NODE_FLAGS,

@@ -83,13 +83,9 @@ static struct code_match at(struct fixture *f, uint64_t address, uint64_t time)
 static void every_spelling_of_a_perf_map_line_reads_the_same(void **state)
 {
 	static const char *const lines[] = {
-		"7fab00 1f a  b c\n",
-		"7fab00 1f a  b c\r\n",
-		"0x7fab00 0x1f a  b c\n",
-		"0X00000000007FAB00 0X000000000000001F a  b c\n",
-		"  7fab00\t1f \t a  b c \n",
-		"\xef\xbb\xbf"
-		"7fab00 1f a  b c\n\r\n\n",
+		"7fab00 1f a  b c\n",        "7fab00 1f a  b c\r\n",
+		"0x7fab00 0x1f a  b c\n",    "0X00000000007FAB00 0X000000000000001F a  b c\n",
+		"  7fab00\t1f \t a  b c \n", "\357\273\2777fab00 1f a  b c\n\r\n\n",
 	};
 	struct fixture *f = *state;
 
