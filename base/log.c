@@ -10,8 +10,8 @@
 
 #define ERASE_LINE "\r\033[K"
 
-/* UTF-8 never has this byte, so it can stand for the format's own newlines. */
-#define OWN_NEWLINE '\xff'
+#define MAX_FORMAT 2048
+#define MAX_TEXT 4096
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum log_level threshold = LOG_LEVEL_INFO;
@@ -27,47 +27,45 @@ bool log__enabled(enum log_level level)
 	return level <= threshold;
 }
 
-/* Marks the format's newlines with a pair of bytes that no argument is likely to hold. */
-static void mark_newlines(char *marked, size_t size, const char *format)
+/* Formats again with the format's newlines as spaces: where the two differ, a newline is ours. */
+static void format_safely(char text[MAX_TEXT], const char *format, va_list arguments)
 {
-	size_t length = 0;
+	char flat_format[MAX_FORMAT], flat[MAX_TEXT], *line = flat, *out = text;
+	va_list again;
+	size_t length;
 
-	for (; *format && length + 3 < size; format++) {
-		if (*format == '\n')
-			marked[length++] = OWN_NEWLINE;
-		marked[length++] = *format;
+	snprintf(flat_format, sizeof(flat_format), "%s", format);
+	for (char *newline = flat_format; (newline = strchr(newline, '\n'));)
+		*newline = ' ';
+	va_copy(again, arguments);
+	vsnprintf(text, MAX_TEXT, format, arguments);
+	vsnprintf(flat, sizeof(flat), flat_format, again);
+	va_end(again);
+
+	length = strlen(flat);
+	for (size_t i = 0; i <= length; i++) {
+		if (i < length && flat[i] == text[i])
+			continue;
+		flat[i] = '\0';
+		text__neutralize(line);
+		out = stpcpy(out, line);
+		if (i < length)
+			*out++ = '\n';
+		line = flat + i + 1;
 	}
-	marked[length] = '\0';
-}
-
-static void neutralize_lines(char *text)
-{
-	static const char separator[] = { OWN_NEWLINE, '\n', '\0' };
-	char *end;
-
-	while ((end = strstr(text, separator))) {
-		*end = '\0';
-		text__neutralize(text);
-		text += strlen(text);
-		memmove(text, end + 1, strlen(end + 1) + 1);
-		text++;
-	}
-	text__neutralize(text);
 }
 
 void log__write(enum log_level level, const char *format, ...)
 {
-	char marked[2048], text[4096];
+	char text[MAX_TEXT];
 	int saved_errno = errno;
 	va_list arguments;
 
 	if (!log__enabled(level))
 		return;
-	mark_newlines(marked, sizeof(marked), format);
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), marked, arguments);
+	format_safely(text, format, arguments);
 	va_end(arguments);
-	neutralize_lines(text);
 
 	pthread_mutex_lock(&lock);
 	fprintf(stderr, "%sebpfprof: %s%s\n", status_shown ? ERASE_LINE : "",

@@ -7,8 +7,10 @@
 
 WALKER_MAP(cpu_walkers);
 
-INLINE void cpu__sample(struct registers *interrupted, struct task_struct *task, __u32 pid,
-			enum cgroup_state match)
+/* A function of its own, so that turning a task away runs only a line or two of code. */
+static __attribute__((noinline)) void cpu__sample(struct registers *interrupted,
+						  struct task_struct *task, __u32 pid,
+						  enum cgroup_state match)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct walker *walker = bpf_map_lookup_elem(&cpu_walkers, &cpu);
