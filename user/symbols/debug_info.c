@@ -20,6 +20,9 @@
 #define CPU_LIMIT (30 * SECOND)
 /* For what other threads allocate meanwhile. */
 #define MEMORY_SLACK (64 * MIB)
+/* What libdw holds for a unit that it has only passed. */
+#define PASSED_UNIT_BYTES (2 * KIB)
+#define MOST_KEPT_AT_REST (8 * MIB)
 
 struct loaded_unit {
 	struct debug_unit *unit;
@@ -34,10 +37,12 @@ struct debug_info {
 	struct debug_info_gaps gaps;
 	struct split_context split;
 
-	/* Only between a lookup and the next rest. */
+	unsigned int busy_rests; /* that came after lookups */
+
+	/* From a lookup to the next rest, or longer if they are worth keeping. */
 	struct dwarf_handle handle, supplement_handle;
 	struct hashmap units;
-	size_t unit_memory;
+	size_t unit_memory, passed_units;
 	struct residency residency;
 	/* The process's anonymous memory when libdw began, and when this lookup did. */
 	size_t memory_at_wake, memory_at_lookup;
@@ -79,14 +84,17 @@ static bool may_go_on(void *context)
 }
 
 /* libdw would go through the units by itself, at a reference to a late one, and unwatched. */
-static void visit_units(struct debug_info *info, Dwarf *dwarf, struct unit_index *index)
+static size_t visit_units(struct debug_info *info, Dwarf *dwarf, struct unit_index *index)
 {
 	Dwarf_CU *unit = NULL;
+	size_t count = 0;
 	Dwarf_Die root;
 
-	while (may_go_on(info) && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL))
+	for (; may_go_on(info) && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL);
+	     count++)
 		if (index && root.cu)
 			unit_index__add_unit(index, &root);
+	return count;
 }
 
 int debug_info__open(const struct debug_info_config *config, struct debug_info **out)
@@ -134,15 +142,34 @@ static void end_libdw(struct debug_info *info)
 	hashmap__free(&info->units);
 	dwarf_handle__close(&info->handle);
 	dwarf_handle__close(&info->supplement_handle);
-	info->unit_memory = 0;
+	info->unit_memory = info->passed_units = 0;
 	release_pages(info);
+}
+
+static size_t libdw_memory(const struct debug_info *info)
+{
+	return info->unit_memory + info->passed_units * PASSED_UNIT_BYTES;
+}
+
+/* Each of an agent's profiles has a few new addresses in the same units of the C library. */
+static bool is_worth_keeping(const struct debug_info *info)
+{
+	hashmap__for_each(&info->units, const struct loaded_unit, loaded)
+		if (loaded->split)
+			return false;
+	return info->busy_rests > 1 && !info->gaps.too_costly &&
+	       libdw_memory(info) <= MIN(MOST_KEPT_AT_REST, info->config.limit / 4);
 }
 
 void debug_info__rest(struct debug_info *info)
 {
 	if (!info)
 		return;
-	end_libdw(info);
+	info->busy_rests += info->cpu_deadline != 0;
+	if (is_worth_keeping(info))
+		release_pages(info);
+	else
+		end_libdw(info);
 	hashmap__free(&info->units_read);
 	info->cpu_deadline = 0;
 }
@@ -151,7 +178,8 @@ void debug_info__free(struct debug_info *info)
 {
 	if (!info)
 		return;
-	debug_info__rest(info);
+	end_libdw(info);
+	hashmap__free(&info->units_read);
 	split_file__close(&info->split.package);
 	debug_sections__free(&info->sections);
 	debug_sections__free(&info->supplement_sections);
@@ -169,8 +197,8 @@ static bool wake(struct debug_info *info)
 	    !dwarf_handle__open(&info->supplement_handle, info->supplement_sections.bytes))
 		dwarf_setalt(info->handle.dwarf, info->supplement_handle.dwarf);
 	info->memory_at_wake = info->residency.anonymous_bytes;
-	visit_units(info, info->handle.dwarf, NULL);
-	visit_units(info, info->supplement_handle.dwarf, NULL);
+	info->passed_units = visit_units(info, info->handle.dwarf, NULL);
+	info->passed_units += visit_units(info, info->supplement_handle.dwarf, NULL);
 	return may_go_on(info);
 }
 
@@ -276,8 +304,8 @@ static bool begin_lookup(struct debug_info *info)
 	if (!info->cpu_deadline) {
 		info->cpu_deadline = clock__read(CLOCK_THREAD_CPUTIME_ID) + CPU_LIMIT;
 		/* Beginning libdw again costs more, the more units there are. */
-		info->allowance =
-			info->config.limit / 24 + info->sections.bytes[DEBUG_INFO].size / 16;
+		info->allowance = info->unit_memory + info->config.limit / 24 +
+				  info->sections.bytes[DEBUG_INFO].size / 16;
 		residency__look(&info->residency);
 	}
 	info->memory_at_lookup = info->residency.anonymous_bytes;
@@ -335,7 +363,7 @@ size_t debug_info__memory(const struct debug_info *info)
 		return 0;
 	return sizeof(*info) + info->sections.memory + info->supplement_sections.memory +
 	       info->split.package.sections.memory + vector__bytes(&info->unit_index.index.ranges) +
-	       info->unit_memory;
+	       libdw_memory(info);
 }
 
 const struct debug_info_gaps *debug_info__gaps(const struct debug_info *info)

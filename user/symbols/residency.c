@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-#define ALLOWANCE (12 * MIB)
+#define ALLOWANCE (6 * MIB)
 #define LOOK_EVERY (300 * MICROSECOND)
 
 enum statm_field {
