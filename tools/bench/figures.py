@@ -11,6 +11,7 @@ class Section(Enum):
     TARGETS = "Against the targets"
     OTHER = "Other costs"
     GROWTH = "At ten times the job"
+    ESTIMATE = "On paper: the agent on 256 busy CPUs, with 5,000 processes"
 
 
 def rounded(value: float) -> str:

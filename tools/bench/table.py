@@ -18,6 +18,8 @@ def _ratio(value: float) -> str:
 
 def _cells(row: Row) -> list[str]:
     beside = f"{row.beside_name}: {row.beside}" if row.beside else ""
+    if row.section is Section.ESTIMATE:
+        return [row.what, str(row.ours)]
     cells = [row.what, str(row.ours), beside, _ratio(row.score) if row.beside else ""]
     if row.limit is None:
         return cells

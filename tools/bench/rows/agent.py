@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..figures import Figure, Row, Section
 from ..kernel import Programs
-from ..memory import peak_mebibytes, unmapped_bpf_bytes
+from ..memory import MIB, peak_mebibytes, unmapped_bpf_bytes
 from ..processes import Process, cpu_seconds, next_line, running
 from ..samplers import profiler, stop_profiler
 from ..setting import CHECKOUT, BenchError, Setting
@@ -21,12 +21,19 @@ MOST_INTERVALS = 3
 # Readings fall between two uploads, so that there is one in each window.
 PHASE = 2
 CPUS = os.cpu_count() or 1
+FREQUENCY = 19
+LARGE_HOST_CPUS = 256
 
 
 @dataclass(frozen=True)
 class Reading:
     time: float
-    cpu_seconds: float  # of its threads and its BPF programs
+    thread_seconds: float
+    bpf_seconds: float
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.thread_seconds + self.bpf_seconds
 
 
 def _builds(setting: Setting) -> AbstractContextManager[Process]:
@@ -42,7 +49,26 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
         for number in range(1, count + 1):
             time.sleep(start + number * INTERVAL + PHASE - time.monotonic())
             in_kernel = bpf.runs(only_samplers=False).nanoseconds / 1e9
-            yield Reading(time.monotonic(), cpu_seconds(agent) + in_kernel)
+            yield Reading(time.monotonic(), cpu_seconds(agent), in_kernel)
+
+
+def _estimate(first: Reading, last: Reading, sample_bytes: float) -> Iterator[Row]:
+    """As if every cost grew with the CPUs, although some of the threads' are fixed."""
+    scale = LARGE_HOST_CPUS / CPUS / (last.time - first.time)
+    for what, value, unit in [
+        ("time in BPF programs", (last.bpf_seconds - first.bpf_seconds) * scale, "CPUs"),
+        (
+            "time in its threads, at most",
+            (last.thread_seconds - first.thread_seconds) * scale,
+            "CPUs",
+        ),
+        (
+            "samples that leave the kernel",
+            LARGE_HOST_CPUS * FREQUENCY * sample_bytes / MIB,
+            "MiB/s",
+        ),
+    ]:
+        yield Row(what, Figure([value], unit), section=Section.ESTIMATE)
 
 
 def measure(setting: Setting) -> Iterator[Row]:
@@ -60,9 +86,10 @@ def measure(setting: Setting) -> Iterator[Row]:
         100 * (late.cpu_seconds - early.cpu_seconds) / (late.time - early.time) / CPUS
         for early, late in itertools.pairwise(readings)
     ]
-    what = "the agent at 19 Hz during builds: share of the machine's CPU"
+    what = f"the agent at {FREQUENCY} Hz during builds: share of the machine's CPU"
     yield Row(what, Figure(shares, "%"), limit=0.2)
     memory = Figure([peak_mebibytes(stats, unmapped)], "MiB")
     yield Row("its memory at the peak, with BPF maps", memory, limit=64)
     first = Figure([1000 * readings[0].cpu_seconds], "ms")
     yield Row("CPU time of the agent's start and first interval", first, section=Section.OTHER)
+    yield from _estimate(readings[0], readings[-1], stats["sample_bytes"] / stats["samples"])

@@ -14,6 +14,7 @@ from ..samplers import profiler, wait_for_profiler
 from ..setting import PROGRAMS, Setting
 
 FREQUENCY = 997
+LARGE_HOST_PROCESSES = 5000
 NAME = "ebpfprof-growth"
 
 
@@ -84,3 +85,7 @@ def measure(name: str, setting: Setting) -> Iterator[Row]:
     for index, (quantity, unit) in enumerate([("CPU time", "ms"), ("memory", "MiB")]):
         mine, theirs = (Figure((cost[index] for cost in side), unit) for side in sides)
         yield Row(f"{quantity}, {what}", mine, theirs, beside, 10, Section.GROWTH)
+        if large.processes > small.processes:
+            each = max(mine.median - theirs.median, 0) / (large.processes - small.processes)
+            added = Figure([each * LARGE_HOST_PROCESSES], unit)
+            yield Row(f"{quantity} to take in the processes, once", added, section=Section.ESTIMATE)
