@@ -49,5 +49,5 @@ def measure(setting: Setting) -> Iterator[Row]:
         Figure(theirs, "s"),
         beside,
         1 / 10,
-        plot_label="CPU time to profile 10 s of g++",
+        plot_label="CPU time, 10 s of g++",
     )
