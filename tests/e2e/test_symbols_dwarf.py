@@ -197,6 +197,14 @@ def test_a_small_budget_changes_no_answer_and_holds():
             assert symbolizer.usage.accounted <= budget
 
 
+def test_units_kept_from_earlier_profiles_give_the_same_answers():
+    addresses = libc_sample()[:40]
+    expected, _ = symbolize(LIBC, addresses)
+    with Symbolizer() as symbolizer:
+        for first in range(4):
+            assert symbolizer.at(LIBC, addresses[first::4]) == expected[first::4]
+
+
 def test_compressed_debug_data_beyond_the_budget_leaves_the_symbols():
     answers, log = symbolize(LIBC, libc_sample(), "-m", 2 << 20)
     assert all(answer.named and not answer.frames[0].line for answer in answers)

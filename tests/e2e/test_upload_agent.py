@@ -99,6 +99,20 @@ def test_every_finished_interval_arrives_though_the_agent_is_killed(intake, tmp_
     assert list(tmp_path.rglob("*.spool")) == []
 
 
+def test_a_whole_system_agent_loads_a_large_table_only_when_it_is_sampled(intake, tmp_path):
+    for name, program in {"idle": Path("/bin/sleep"), "busy": build("deep.c")}.items():
+        (tmp_path / name).write_bytes(program.read_bytes() + bytes(5 << 20))
+        (tmp_path / name).chmod(0o755)
+    script = """"$0"/idle 600 & until grep -q '(idle) S' /proc/$!/stat; do sleep 0.1; done
+        "$0"/busy 3 600 & exec "$@" """
+    alone = ["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-c", script, tmp_path]
+    options = [*uploading(intake.url, tmp_path / "spool", ["otlp"]), "--log-level=debug"]
+    run = profile(*options, "-d", 3, prefix=alone)
+    assert f"loaded the table of {tmp_path}/busy" in run.stderr
+    assert f"loaded the table of {tmp_path}/idle" not in run.stderr
+    assert run.stacks.of("busy").containing("main").complete_share == 1
+
+
 def test_a_command_does_not_inherit_the_secrets(intake, tmp_path):
     secrets = {
         "DD_API_KEY": "hush",
