@@ -27,7 +27,7 @@ make_container() {
 	mkdir /sys/fs/cgroup/container
 }
 
-for name in deep signals threads clocks sleeper allocator brief late; do
+for name in deep signals threads clocks events brief late; do
 	ln plain $name
 done
 
@@ -57,7 +57,8 @@ record hotplug -F 199 --split-by pid -- sh -c "
 	echo 0 >$online
 	echo 1 >$online; sleep 2; taskset 2 ./late 500"
 
-record events -e offcpu -e alloc --log-level debug -- sh -c './sleeper 1000; ./allocator'
+# As the command itself, it has its tables and probes before it starts.
+record events -e offcpu -e alloc --log-level debug -- ./events 1000
 
 record stress -F 2000 -- sh -c "
 	./churn_left ./libleft.so $stress_seconds &

@@ -106,7 +106,7 @@ def test_a_cpu_is_sampled_each_time_that_it_comes_online(guest):
 
 
 def test_sleep_is_charged_to_the_sleeping_stack(guest):
-    stacks = guest.run("events").events["offcpu"].of("sleeper").containing("sleeper")
+    stacks = guest.run("events").events["offcpu"].containing("sleeper")
     asleep = stacks.where(lambda stack: any("nanosleep" in frame for frame in stack.user))
     assert_all_are(asleep, ("_start", "main", "sleeper"), at_least=900_000)
 

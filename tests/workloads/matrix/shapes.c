@@ -119,6 +119,12 @@ FRAME void allocator(void)
 	}
 }
 
+FRAME void events(void)
+{
+	sleeper();
+	allocator();
+}
+
 FRAME void plain(void)
 {
 	burn();
@@ -131,7 +137,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} shapes[] = {
 		{ "deep", deep },     { "signals", signals }, { "threads", threads },
-		{ "clocks", clocks }, { "sleeper", sleeper }, { "allocator", allocator },
+		{ "clocks", clocks }, { "events", events },
 	};
 	void (*run)(void) = plain;
 
