@@ -3,6 +3,8 @@
 import signal
 
 import pytest
+
+from support.containers import Node
 from support.expect import assert_complete
 from support.pprof import pprof_top
 from support.processes import Process
@@ -105,7 +107,7 @@ def test_objects_are_estimated_too(tmp_path):
 
 def test_running_processes_are_probed_and_others_are_not():
     target, bystander = (Process(build("allocate.c"), "fork").wait_for("ready") for _ in range(2))
-    profiler = Profiler("-e", "alloc", "--alloc-interval", "4K", "-p", child_of(target))
+    profiler = Profiler("-e", "alloc", "--alloc-interval", "4K", "-p", child_of(target.pid))
 
     for process in (target, bystander):
         process.send()
@@ -116,8 +118,8 @@ def test_running_processes_are_probed_and_others_are_not():
     assert run.stats["alloc_traps"] < 2100
 
 
-def child_of(process):
-    with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+def child_of(pid):
+    with open(f"/proc/{pid}/task/{pid}/children") as children:
         return int(children.read())
 
 
@@ -172,3 +174,22 @@ def test_the_whole_system_is_refused_with_the_reason():
 
     assert run.status == 2
     assert "target" in run.stderr
+
+
+def test_a_container_s_own_allocator_is_probed(public_path):
+    node = Node(public_path)
+    try:
+        image = node.image({"/app/allocate": build("allocate.c")})
+        container = node.run(image, ["/app/allocate", "fork"], "app").wait_for("ready")
+        profiler = Profiler(
+            "-e", "alloc", "--alloc-interval", "4K", "-p", child_of(container.first_pid())
+        )
+
+        container.send()
+        container.wait_for("done")
+        run = profiler.stop()
+    finally:
+        node.close()
+
+    assert run.stacks.containing("from_malloc").total == 2000 * 4096
+    assert_complete(run.stacks, share=1)

@@ -4,6 +4,8 @@ import os
 import time
 
 import pytest
+
+from support.backends import Intake
 from support.expect import assert_complete
 from support.processes import Process
 from support.profiler import Profiler, profile
@@ -83,3 +85,17 @@ def test_an_uninterruptible_wait_is_a_disk_wait(tmp_path):
 
     assert stacks.share(lambda stack: stack.fields[-1] == "[disk wait]_[k]") > 0.5
     assert_complete(stacks, share=1)
+
+
+def test_a_wait_that_spans_intervals_is_counted_in_each(tmp_path):
+    target = Process(build("waits.c"), "hang").wait_for("hanging")
+    intake = Intake()
+
+    upload = f"--upload=otlp={intake.url}", "--interval=1s", "--spool-dir", tmp_path
+    profile(*upload, "-e", "offcpu", "-d", 2.5, "-p", target.pid, env={"no_proxy": "*"})
+
+    profiles = intake.settle().profiles("otlp")
+    assert len(profiles) == 3
+    for one in profiles:
+        waited = sum(sample["values"]["off_cpu/nanoseconds"] for sample in one["samples"])
+        assert waited == pytest.approx(one["duration"], rel=0.05)

@@ -6,6 +6,7 @@ import signal
 import sys
 
 import pytest
+
 from support.expect import assert_complete, assert_nearly_all
 from support.paths import WORKLOADS
 from support.processes import Process
@@ -215,9 +216,9 @@ def test_cold_tables_make_way_and_come_back():
     """Each of the two compilers' tables fits the limit, and both do not."""
     script = """
 import subprocess, sys, time
-for compiler in ("gcc", "g++", "gcc"):
-    subprocess.run([compiler, "-O2", "-S", "-o", "/dev/null", "-x", "c" + compiler[1:].strip("c"), "-"],
-                   input=sys.argv[1], text=True, check=True)
+for language in ("c", "c++", "c"):
+    command = ["gcc", "-O2", "-S", "-o", "/dev/null", "-x", language, "-"]
+    subprocess.run(command, input=sys.argv[1], text=True, check=True)
     time.sleep(2)
 """
     source = "".join(

@@ -1,8 +1,6 @@
 #include "user/binaries/binaries.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
@@ -14,6 +12,7 @@
 #include "user/binaries/table_space.h"
 #include "user/collect/programs.h"
 #include "user/processes/root.h"
+#include "user/symbols/vdso.h"
 
 #include "kernel/profiler.skel.h"
 
@@ -97,19 +96,14 @@ int binaries__add(struct binaries *binaries, int fd, const char *path, struct ro
 	return err;
 }
 
-/* Every 64-bit process has the same one as we do. Its section headers come last. */
 static int add_vdso(struct binaries *binaries)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	struct symbol_file file = { .path = VDSO_PATH };
 	struct identity identity;
-	int err;
+	int err = vdso__map(&file.mapped);
 
-	if (!header)
+	if (err == -ENOENT)
 		return 0;
-	err = mapped_file__copy(header,
-				header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
-				&file.mapped);
 	if (!err)
 		err = programs__identify(binaries->config.programs, NULL, &identity);
 	if (!err)

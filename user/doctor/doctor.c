@@ -13,6 +13,7 @@
 #include "user/doctor/report.h"
 #include "user/host/host.h"
 #include "user/processes/processes.h"
+#include "user/session/budget.h"
 
 #define REPORT_VERSION 1
 #define DOWNLOAD_TIMEOUT (20 * SECOND)
@@ -106,7 +107,7 @@ static int check_processes(const struct doctor_config *config, json_t *reports)
 		.debug_dirs = config->debug_dirs,
 		.download_deadline = clock__monotonic() + DOWNLOAD_TIMEOUT,
 		/* What a run gives to one file's debug data. */
-		.memory_limit = host__default_memory_limit() / 16 * 3,
+		.memory_limit = budget__divide(host__default_memory_limit()).symbols / 2,
 	};
 	struct processes *processes;
 	int err;

@@ -1,4 +1,4 @@
-/* Private to this folder: how --memory-limit is shared out. The BPF ring takes up to an eighth. */
+/* How --memory-limit is shared out. The BPF ring takes up to an eighth. */
 #pragma once
 
 #include <stddef.h>
