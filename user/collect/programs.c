@@ -39,7 +39,7 @@ static bool has_filter(const struct programs_config *config)
 	return config->by_pid || config->by_cgroup || config->name_count;
 }
 
-static bool in_first_pid_namespace(void)
+bool programs__see_whole_host(void)
 {
 	struct stat status;
 
@@ -74,7 +74,7 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.can_cast = kernel_is_at_least(6, 2),
 		.by_pid = config->by_pid,
 		.by_cgroup = config->by_cgroup,
-		.nested = !in_first_pid_namespace(),
+		.nested = !programs__see_whole_host(),
 	};
 	if (config->v1_controller)
 		memcpy(&settings->v1_controller, config->v1_controller,
@@ -100,7 +100,7 @@ static void choose_uprobe(struct bpf_program *program, bool wanted)
 static void choose_programs(struct profiler_bpf *skeleton, const struct programs_config *config)
 {
 	bool only_pids = config->by_pid && !config->by_cgroup && !config->name_count &&
-			 in_first_pid_namespace();
+			 programs__see_whole_host();
 	bool cpu = config->events & 1U << EVENT_CPU;
 	bool offcpu = config->events & 1U << EVENT_OFFCPU;
 

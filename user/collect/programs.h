@@ -36,6 +36,9 @@ void programs__free(struct programs *programs);
 
 struct profiler_bpf *programs__skeleton(const struct programs *programs);
 
+/* Whether we are in the first PID namespace. A sidecar is not. */
+bool programs__see_whole_host(void);
+
 /* The program to run at each tick; negative without the cpu event. */
 int programs__tick_fd(const struct programs *programs);
 

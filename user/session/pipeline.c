@@ -69,7 +69,7 @@ static int open_collector(struct pipeline *pipeline)
 static size_t preload_limit(const struct session_config *config)
 {
 	bool may_wait = config->upload.target_count && session_config__is_whole_system(config) &&
-			config->events == 1U << EVENT_CPU;
+			config->events == 1U << EVENT_CPU && programs__see_whole_host();
 
 	return may_wait ? AGENT_PRELOAD_LIMIT : SIZE_MAX;
 }
