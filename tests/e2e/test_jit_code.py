@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, CHECKOUT, Process
-from support.runtimes import FRAME_POINTERS, java, julia, node, python
+from support.runtimes import FRAME_POINTERS, java, julia, node, python, wait_for_cpu_time
 
 
 def generated_ranges(pid):
@@ -56,6 +56,8 @@ CASES = {
 def test_single_stepping_a_real_runtime_finds_the_true_caller(name, tmp_path):
     command, tolerance = CASES[name]
     process = Process(*command(), cwd=tmp_path).wait_for("ready")
+    # Let HotSpot leave its interpreter, whose calls the judge cannot follow.
+    wait_for_cpu_time(process.pid, 0.5)
     ranges = [
         *generated_ranges(process.pid),
         *(builtin_ranges(process.pid) if name == "node" else []),

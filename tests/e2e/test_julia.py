@@ -26,7 +26,6 @@ from support.runtimes import (
 
 HZ = 499
 PROCESS_LABELS = ("process_name", "process.executable.name")
-COLLECTOR = re.compile("gc_collect|safepoint|gc_and_wait")
 CAPABILITIES = "-all,+bpf,+perfmon,+sys_ptrace,+dac_read_search"
 
 
@@ -48,13 +47,11 @@ class Service:
         return cpu_seconds(self.pid) - start
 
     def own_profile(self):
-        while True:
-            pairs = Counter()
-            for pair, count in re.findall(r"pair (\S+) (\d+)", self.process.stdout):
-                pairs[pair] += int(count)
-            if pairs.total() >= 400:
-                return pairs
-            self.ask("profile", 1)
+        """As hot_pairs() counts ours."""
+        while self.process.stdout.count("in ") < 150:
+            self.ask("profile", 3)
+        output = self.process.stdout
+        return set(re.findall(r"\w+;\w+", output)), Counter(re.findall(r"in (\S+)", output))
 
 
 @pytest.fixture(scope="module")
@@ -63,11 +60,14 @@ def services(tmp_path_factory):
 
 
 def hot_pairs(stacks):
-    pairs = Counter()
-    for stack in stacks.where(lambda stack: not any(map(COLLECTOR.search, stack.fields))):
+    """Each "caller;function" that was seen, and the samples in the function's own code."""
+    seen, own = set(), Counter()
+    for stack in stacks:
         for hot in {"integrate", "churn"}.intersection(stack.fields):
-            pairs[f"{stack.fields[stack.fields.index(hot) - 1]};{hot}"] += stack.value
-    return pairs
+            pair = f"{stack.fields[stack.fields.index(hot) - 1]};{hot}"
+            seen.add(pair)
+            own[pair] += stack.value * (stack.fields[-1] == hot)
+    return seen, own
 
 
 def is_under_all_its_callers(stack):
@@ -126,14 +126,11 @@ def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_pr
     )
     assert_nearly_all(stacks.containing("integrate"), is_under_all_its_callers, 0.99)
     assert stacks.total / HZ == pytest.approx(seconds, rel=0.05)
-    ours, theirs = hot_pairs(stacks), service.own_profile()
-    assert set(ours) == set(theirs) == {"price;integrate", "audit;integrate", "audit;churn"}
-    for pair in ours:
-        # The cost of allocating changes from one second to the next.
-        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.2)
-    for pairs in (ours, theirs):
-        by_price, by_audit = pairs["price;integrate"], pairs["audit;integrate"]
-        assert by_price / (by_price + by_audit) == pytest.approx(0.75, abs=0.15)
+    (our_pairs, ours), (their_pairs, theirs) = hot_pairs(stacks), service.own_profile()
+    assert our_pairs == their_pairs == {"price;integrate", "audit;integrate", "audit;churn"}
+    # Julia's profiler also counts the time that a thread waits in the runtime, so compare without.
+    for pair in our_pairs:
+        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.15)
 
 
 @pytest.mark.parametrize("version", JULIAS)

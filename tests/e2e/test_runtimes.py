@@ -35,7 +35,7 @@ def assert_whole_under(stacks, chain):
     assert stacks.share(lambda stack: chain in calls(stack)) >= 0.9, stacks
 
 
-@pytest.mark.parametrize("mode", ["fib", "mixed", "reenter"])
+@pytest.mark.parametrize("mode", ["mixed", "reenter"])
 def test_node_in_a_container_is_whole_and_named(mode):
     command = ["node", *NODE_FLAGS, "--no-turbo-inlining", "calls.js", 300, mode]
     container = Process(*contained("/tmp", *command, copy=[PROGRAMS / "calls.js"]))

@@ -77,11 +77,15 @@ def cpu_seconds(pid):
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def sample_for(pid, seconds=1, *options, then=lambda: None):
-    """Profiles a running process until it has used that much CPU time."""
-    profiler = Profiler("-F", 499, "-p", pid, *options)
+def wait_for_cpu_time(pid, seconds):
     end = cpu_seconds(pid) + seconds
     while cpu_seconds(pid) < end:
         time.sleep(0.05)
+
+
+def sample_for(pid, seconds=1, *options, then=lambda: None):
+    """Profiles a running process until it has used that much CPU time."""
+    profiler = Profiler("-F", 499, "-p", pid, *options)
+    wait_for_cpu_time(pid, seconds)
     then()
     return profiler.stop()

@@ -1,6 +1,6 @@
 # A service that allocates heavily under 1,000-deep recursion, in tasks on every thread.
 # It takes lines on stdin: "run SECONDS" works for that much CPU time, and "profile SECONDS" does
-# so under Julia's own profiler and prints its count for each hot function and caller. With
+# so under Julia's own profiler and prints the hot function and its caller of each sample. With
 # "collect SECONDS", each task collects garbage while the others run into safepoints.
 using Profile
 
@@ -53,11 +53,9 @@ function work(seconds, leaf=handle, depth=1000)
     end
 end
 
-# Julia's profiler counts the time that threads wait for the collector, so leave collections out.
 function report()
     data = Profile.fetch(include_meta=false)
     frames = Profile.getdict(data)
-    counts = Dict{String,Int}()
     names = String[]
     for address in data
         if address != 0
@@ -65,14 +63,10 @@ function report()
             continue
         end
         hot = findfirst(in(("integrate", "churn")), names)
-        if hot !== nothing && hot < length(names) && !any(contains(r"gc_collect|safepoint|gc_and_wait"), names)
-            pair = names[hot+1] * ";" * names[hot]
-            counts[pair] = get(counts, pair, 0) + 1
+        if hot !== nothing && hot < length(names)
+            println(hot == 1 ? "in " : "under ", names[hot+1], ";", names[hot])
         end
         empty!(names)
-    end
-    for (pair, count) in counts
-        println("pair ", pair, " ", count)
     end
 end
 
@@ -86,6 +80,7 @@ for line in eachline(stdin)
         Profile.init(n=2_000_000, delay=0.002)
         @profile work(parse(Float64, seconds), handle, 5)
         report()
+        Profile.clear()
     else
         work(parse(Float64, seconds), command == "collect" ? poll : handle)
     end
