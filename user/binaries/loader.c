@@ -60,6 +60,29 @@ static bool evict(struct binaries *binaries, size_t size, enum urgency urgency)
 	return freed > 0;
 }
 
+/* Smaller tables in the way go even if they are in use: they fit elsewhere at their next sample. */
+static bool join_free_space(struct binaries *binaries, size_t size)
+{
+	bool any = false;
+	uint32_t start;
+
+	if (!table_space__place_to_clear(binaries->space, size, &start))
+		return false;
+	pthread_mutex_lock(&binaries->lock);
+	hashmap__for_each(&binaries->by_id, struct binary, binary) {
+		const struct loaded_table *table = binary->table;
+
+		if (!table || table->size >= size || table->address >= start + size ||
+		    table->address + table->size <= start)
+			continue;
+		registry__publish(binaries, binary, NULL, REASON_TABLE_PENDING);
+		metric__add(binaries->evicted, 1);
+		any = true;
+	}
+	pthread_mutex_unlock(&binaries->lock);
+	return any;
+}
+
 static int allocate(const struct job *job, uint32_t *address)
 {
 	struct table_space *space = job->binaries->space;
@@ -70,6 +93,9 @@ static int allocate(const struct job *job, uint32_t *address)
 	do
 		err = table_space__allocate(space, job->size, address);
 	while (err == -ENOSPC && evict(job->binaries, job->size, job->urgency));
+	if (err == -ENOSPC && job->urgency == URGENCY_SAMPLED &&
+	    join_free_space(job->binaries, job->size))
+		err = table_space__allocate(space, job->size, address);
 	return err;
 }
 
@@ -82,8 +108,11 @@ static bool conclude(const struct job *job, struct loaded_table *table, enum rea
 
 	if (!binary)
 		return false;
-	binary->queued = false;
 	binary->table_size = job->size;
+	/* A sample has asked for it meanwhile, and that request may push more tables out. */
+	if (reason == REASON_MEMORY_LIMIT && binary->queued && binary->urgency > job->urgency)
+		return true;
+	binary->queued = false;
 	binary->fingerprint = job->fingerprint;
 	binary->retry_time = reason == REASON_MEMORY_LIMIT ? clock__monotonic() + RETRY_DELAY : 0;
 	registry__publish(binaries, binary, table, reason);

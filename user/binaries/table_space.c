@@ -182,6 +182,21 @@ int table_space__allocate(struct table_space *space, size_t size, uint32_t *addr
 	return 0;
 }
 
+bool table_space__place_to_clear(const struct table_space *space, size_t size, uint32_t *address)
+{
+	struct range largest = {};
+	size_t total = 0;
+
+	size = ROUND_UP(size, ALIGNMENT);
+	vector__for_each(&space->free, range) {
+		total += range->size;
+		if (range->size > largest.size)
+			largest = *range;
+	}
+	*address = (uint32_t)MIN(largest.start, space->capacity - size);
+	return total >= size;
+}
+
 void table_space__write(struct table_space *space, uint32_t address, const void *bytes, size_t size)
 {
 	size_t end = address + size;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,9 @@ size_t table_space__capacity(const struct table_space *space);
 
 /* -ENOSPC: no free range is that long, even with the retired ones. */
 int table_space__allocate(struct table_space *space, size_t size, uint32_t *address);
+
+/* After a failure: whether only the free space's being in pieces is why, and where to join them. */
+bool table_space__place_to_clear(const struct table_space *space, size_t size, uint32_t *address);
 void table_space__write(struct table_space *space, uint32_t address, const void *bytes,
 			size_t size);
 
