@@ -13,7 +13,7 @@ MARKED = re.compile(r"(<!-- make bench: begin -->\n).*(<!-- make bench: end -->)
 def _ratio(value: float) -> str:
     if value >= 10:
         return f"{value:.0f}×"
-    return f"1/{1 / value:.0f}" if 0 < value <= 0.1 else f"{value:.2f}×"
+    return f"1/{1 / value:.1f}" if 0 < value <= 0.1 else f"{value:.2f}×"
 
 
 def _cells(row: Row) -> list[str]:

@@ -11,15 +11,17 @@ from ..samplers import profiler, wait_for_profiler
 from ..setting import WORKLOADS, BenchError, Setting, Word
 
 FREQUENCY = 999
+LIMIT = 1 / 10
 SECONDS = 10
+PATIENCE_SECONDS = 10
 COMPILE_FOR = f"""timeout {SECONDS} sh -ec 'while :; do g++ -O2 -S -o /dev/null "$0"; done' "$0"
 [ $? = 124 ]"""
 COMMAND: list[Word] = ["sh", "-c", COMPILE_FOR, WORKLOADS / "templates.cc"]
 
 
-def _ours(setting: Setting) -> float:
+def _ours(setting: Setting, *more: Word) -> float:
     output = setting.scratch / "stacks.folded"
-    options: list[Word] = ["-F", FREQUENCY, "--no-inline", "--user", "root", "-o", output]
+    options: list[Word] = ["-F", FREQUENCY, *more, "--user", "root", "-o", output]
     with (
         profiler(setting, *options, "--", *COMMAND) as process,
         contextlib.closing(Programs(process)) as bpf,
@@ -39,15 +41,17 @@ def _perf(setting: Setting) -> float:
     return seconds + run(*perf.script(setting, "--no-inline"), keep=False).cpu_seconds
 
 
+def _perf_with_inlining(setting: Setting) -> float:
+    """A lower bound, from the last recording: with addr2line, the whole takes many minutes."""
+    limited = f'timeout {PATIENCE_SECONDS} "$@" || [ $? = 124 ]'
+    return run("sh", "-c", limited, "sh", *perf.script(setting, "--inline"), keep=False).cpu_seconds
+
+
 def measure(setting: Setting) -> Iterator[Row]:
-    mine, theirs = setting.alternate(lambda: _ours(setting), lambda: _perf(setting), most=3)
     what = f"CPU time to symbolized output, {SECONDS} s of `g++` at {FREQUENCY} Hz"
-    beside = "`perf record` and `script`"
-    yield Row(
-        what,
-        Figure(mine, "s"),
-        Figure(theirs, "s"),
-        beside,
-        1 / 10,
-        plot_label="CPU time, 10 s of g++",
-    )
+    sides = setting.alternate(lambda: _ours(setting, "--no-inline"), lambda: _perf(setting), most=3)
+    mine, theirs = (Figure(side, "s") for side in sides)
+    label = f"CPU time, {SECONDS} s of g++"
+    yield Row(f"{what}, inlining off", mine, theirs, "`perf`", LIMIT, plot_label=label)
+    mine, theirs = Figure([_ours(setting)], "s"), Figure([_perf_with_inlining(setting)], "s")
+    yield Row("the same, inlining on", mine, theirs, "`perf script` alone, at least", LIMIT)
