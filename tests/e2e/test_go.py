@@ -158,7 +158,7 @@ def arm64_instructions(program):
         ("main.leaf", "ret", r"cfa=sp ra=x30"),
         ("main.recurses", "bl", r"cfa=sp\+\d{3} ra=\[cfa-\d{3}\] x29=\[cfa-\d{3}\]"),
         # It moves sp again after its prologue has saved the link register.
-        ("runtime.callCgoMmap", "blr", r"cfa=sp\+32 ra=\[cfa-16\] x29=\[cfa-24\]"),
+        ("runtime.callCgoMmap", "blr", r"cfa=(sp\+32|x29\+24) ra=\[cfa-16\] x29=\[cfa-24\]"),
         ("runtime.nanotime1", "blr", r"cfa=x29\+"),
         ("runtime.asmcgocall", "blr", r"goroutine"),
         ("runtime.mcall", "blr", r"root"),

@@ -54,7 +54,9 @@ func readsClock() {
 //go:noinline
 func usesSystemStack() {
 	var statistics runtime.MemStats
-	for i := 0; i < 20; i++ {
+	// With more processors, the time would go to stopping them.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for i := 0; i < 500; i++ {
 		runtime.ReadMemStats(&statistics)
 	}
 }
