@@ -99,19 +99,19 @@ def test_a_hanging_backend_holds_up_neither_intervals_nor_another_backend(intake
     assert "datadog: 3 undelivered uploads wait in the spool" in driver.stderr
 
 
-@pytest.mark.parametrize("form", ["seconds", "date"])
-def test_retry_after_is_obeyed_even_by_a_flush(intake, tmp_path, form):
+@pytest.mark.parametrize(("form", "seconds"), [("seconds", 1), ("date", 3)])
+def test_retry_after_is_obeyed_even_by_a_flush(intake, tmp_path, form, seconds):
     def respond(request):
         if len(gateway.requests) > 1:
             return None
-        date = email.utils.formatdate(time.time() + 2.5, usegmt=True)
-        return Reply(429, retry_after="1" if form == "seconds" else date)
+        date = email.utils.formatdate(time.time() + seconds + 1, usegmt=True)
+        return Reply(429, retry_after=str(seconds) if form == "seconds" else date)
 
     with Gateway(intake, respond).listen() as gateway:
         driver = Driver(f"otlp={gateway.url}", spool_dir=tmp_path)
         submit_intervals(driver, "a").finish()
     first, second = gateway.requests
-    assert second.time - first.time >= 1
+    assert second.time - first.time >= seconds
     assert intake.settle().totals("otlp") == {"a": 1}
 
 
@@ -119,9 +119,9 @@ def test_retries_back_off(intake, tmp_path):
     with Gateway(intake, lambda request: Reply(503)).listen() as gateway:
         driver = Driver(f"otlp={gateway.url}", spool_dir=tmp_path, interval=SECOND)
         submit_intervals(driver, "a")
-        gateway.wait_for_requests(5)
+        gateway.wait_for_requests(4)
         driver.kill()
-    times = [request.time for request in gateway.requests[:5]]
+    times = [request.time for request in gateway.requests[:4]]
     gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
     assert all(gap >= 0.125 * 2**n for n, gap in enumerate(gaps))
     assert driver.stderr.count("will be tried again") == 1

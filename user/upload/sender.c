@@ -260,7 +260,8 @@ static uint64_t end_time(struct sender *sender)
 		return 0;
 	if (state.uses_memory || !sender->backoff)
 		return deadline;
-	return MIN(deadline, sender->progress_at + FLUSH_PATIENCE);
+	return MIN(deadline,
+		   MAX(sender->progress_at, sender->asked_to_wait_until) + FLUSH_PATIENCE);
 }
 
 static void run(void *argument)
