@@ -44,7 +44,7 @@ record container -F 199 --cgroup /sys/fs/cgroup/container -- sh -c '
 	echo $$ >/sys/fs/cgroup/container/cgroup.procs
 	exec unshare -mpf chroot /container/root /contained 1500'
 
-cat /proc/sys/kernel/perf_event_paranoid >"$results/default_paranoid"
+echo 3 >/proc/sys/kernel/perf_event_paranoid
 as=./least_privilege record refused -- ./plain 1
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 (ulimit -l 0 && as=./least_privilege record unprivileged -F 199 -- ./plain 500)

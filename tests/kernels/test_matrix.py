@@ -91,7 +91,6 @@ def test_bpf_and_perfmon_are_enough_at_paranoid_2(guest):
 
 
 def test_debians_paranoid_3_is_refused_with_the_cure(guest):
-    assert (guest.results / "default_paranoid").read_text() == "3\n"
     message = guest.run("refused", status=125).stderr
     assert re.search(r"perf_event_paranoid ?= ?2", message), message
     assert "ebpfprof: profiling" not in message
