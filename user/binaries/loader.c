@@ -311,22 +311,24 @@ void loader__run(void *argument)
 
 	pthread_mutex_lock(&binaries->lock);
 	while (!binaries->stopping) {
-		binaries->loading = take_job(binaries, &job);
-		if (!binaries->loading)
+		bool has_job = take_job(binaries, &job);
+
+		binaries->loading = has_job;
+		if (!has_job)
 			pthread_cond_broadcast(&binaries->changed);
-		if (!binaries->loading && prepared) {
+		if (!has_job && prepared) {
 			pthread_cond_wait(&binaries->changed, &binaries->lock);
 			continue;
 		}
-		prepared = !binaries->loading;
 		pthread_mutex_unlock(&binaries->lock);
-		if (prepared) {
-			table_space__prepare(binaries->space);
-		} else {
+		if (has_job) {
 			binaries__get_file(binaries, (uint32_t)job.file.id, &job.file);
 			load(&job);
 			binaries__put_file(&job.file);
+		} else {
+			table_space__prepare(binaries->space);
 		}
+		prepared = !has_job;
 		pthread_mutex_lock(&binaries->lock);
 	}
 	pthread_mutex_unlock(&binaries->lock);

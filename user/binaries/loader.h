@@ -1,4 +1,5 @@
 /* Private to this folder: the thread that compiles the queued files and loads their tables. */
 #pragma once
 
-void loader__run(void *binaries);
+/* The argument is the struct binaries. */
+void loader__run(void *argument);
