@@ -1,7 +1,7 @@
 #include "user/collect/programs.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,9 +13,13 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "kernel/profiler.skel.h"
 #include "user/collect/map_sizes.h"
 #include "user/host/host.h"
+
+/* The analyzer assumes that a function of a system header frees nothing. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
+#include "kernel/profiler.skel.h"
 
 /* The inode of the first PID namespace, the same on every kernel. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU

@@ -9,8 +9,7 @@
 struct jit_environment;
 
 /* Works out what to add to `environment` (NULL-terminated) for a command that will run as uid. */
-int jit_environment__new(char *const *environment, uid_t uid, gid_t gid,
-			 struct jit_environment **out);
+int jit_environment__new(char *const *environment, uid_t uid, struct jit_environment **out);
 
 /* Logs one line that says what is added. */
 void jit_environment__announce(const struct jit_environment *environment);
