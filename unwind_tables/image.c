@@ -6,6 +6,10 @@
 
 #include "base/macros.h"
 
+/* What one page fault maps. */
+#define BLOCK_SHIFT 16
+#define MOST_RESIDENT_BLOCKS 64
+
 /* Keeps sums of addresses and sizes from wrapping. No user address comes near it. */
 #define MAX_ADDRESS (1ULL << 62)
 
@@ -173,10 +177,30 @@ const struct unwind_segment *unwind_image__segment(const struct unwind_image *im
 	return NULL;
 }
 
+void unwind_image__release_pages(const struct unwind_image *image)
+{
+	if (!image->pager || image->size < MOST_RESIDENT_BLOCKS << BLOCK_SHIFT)
+		return;
+	image->pager->release(image->pager->context);
+	image->pager->blocks = 0;
+}
+
+static void note_read(const struct unwind_image *image, uint64_t address)
+{
+	struct unwind_pager *pager = image->pager;
+
+	if (!pager || pager->last_block == address >> BLOCK_SHIFT)
+		return;
+	pager->last_block = address >> BLOCK_SHIFT;
+	if (++pager->blocks == MOST_RESIDENT_BLOCKS)
+		unwind_image__release_pages(image);
+}
+
 const uint8_t *unwind_image__at(const struct unwind_image *image, uint64_t address, size_t *size)
 {
 	const struct unwind_segment *segment = unwind_image__segment(image, address);
 
+	note_read(image, address);
 	*size = segment ? segment->address + segment->size - address : 0;
 	return segment ? image->data + segment->offset + (address - segment->address) : NULL;
 }

@@ -29,7 +29,19 @@ struct unwind_section {
 	bool compressed;
 };
 
+/*
+ * The kernel maps some pages around each one that is read, so a few bytes from here and there make
+ * most of a large file resident. Whoever has mapped it can offer to give its pages back.
+ */
+struct unwind_pager {
+	void (*release)(const void *context);
+	const void *context;
+	uint64_t last_block;
+	unsigned int blocks; /* that were read since the last release */
+};
+
 struct unwind_image {
+	struct unwind_pager *pager; /* or NULL */
 	Elf *elf;
 	const uint8_t *data;
 	size_t size;
@@ -53,6 +65,9 @@ int unwind_image__init(struct unwind_image *image, Elf *elf);
 
 /* The bytes at `address` and how many follow in their segment, or NULL and 0. */
 const uint8_t *unwind_image__at(const struct unwind_image *image, uint64_t address, size_t *size);
+
+/* Gives back the file's resident pages, if there can be many. Its bytes stay readable. */
+void unwind_image__release_pages(const struct unwind_image *image);
 
 /* The segment that holds `address`, or NULL. */
 const struct unwind_segment *unwind_image__segment(const struct unwind_image *image,

@@ -22,6 +22,7 @@ struct compilation {
 	struct unwind_builder *builder;
 	struct unwind_image image;
 	Elf *debug_elf;
+	struct unwind_pager *pager;
 	struct cfi_findings findings;
 };
 
@@ -94,6 +95,7 @@ static int run_pass(struct compilation *compilation, const struct pass *pass)
 
 	if (err)
 		return err;
+	unwind_image__release_pages(&compilation->image);
 	return pass->corrects ? unwind_builder__end_correction(builder, pass->source)
 			      : unwind_builder__end_pass(builder, pass->source);
 }
@@ -104,6 +106,7 @@ static int compile(struct compilation *compilation, Elf *elf, struct unwind_tabl
 
 	if (err)
 		return err;
+	compilation->image.pager = compilation->pager;
 	table->machine = compilation->image.machine;
 	if (!unwind_arch__find(table->machine))
 		return -EOPNOTSUPP;
@@ -120,7 +123,13 @@ static int compile(struct compilation *compilation, Elf *elf, struct unwind_tabl
 
 int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out)
 {
-	struct compilation compilation = { .debug_elf = debug_elf };
+	return unwind_table__compile_paged(elf, debug_elf, NULL, out);
+}
+
+int unwind_table__compile_paged(Elf *elf, Elf *debug_elf, struct unwind_pager *pager,
+				struct unwind_table **out)
+{
+	struct compilation compilation = { .debug_elf = debug_elf, .pager = pager };
 	struct unwind_table *table = calloc(1, sizeof(*table));
 	int err = table ? compile(&compilation, elf, table) : -ENOMEM;
 

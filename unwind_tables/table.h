@@ -9,6 +9,7 @@
 #include "unwind_tables/format.h"
 #include "unwind_tables/source.h"
 
+struct unwind_pager;
 struct unwind_table;
 
 struct unwind_table_stats {
@@ -27,6 +28,9 @@ struct unwind_table_stats {
  * unwind_table__strerror() explains. The caller frees *out.
  */
 int unwind_table__compile(Elf *elf, Elf *debug_elf, struct unwind_table **out);
+/* The same, and keeps few of `elf`'s pages resident. */
+int unwind_table__compile_paged(Elf *elf, Elf *debug_elf, struct unwind_pager *pager,
+				struct unwind_table **out);
 void unwind_table__free(struct unwind_table *table);
 const char *unwind_table__strerror(int err);
 

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/mapped_file.h"
 #include "base/metric.h"
+#include "unwind_tables/image.h"
 #include "unwind_tables/table.h"
 #include "user/binaries/registry.h"
 #include "user/binaries/table_space.h"
@@ -194,8 +195,14 @@ static bool share_table(struct job *job, const struct elf_view *view)
 	return shared;
 }
 
+static void release_pages(const void *view)
+{
+	elf_view__release_pages(view);
+}
+
 static int compile(const struct job *job, const struct elf_view *view, struct unwind_table **out)
 {
+	struct unwind_pager pager = { .release = release_pages, .context = view };
 	struct mapped_file *debug_file = NULL;
 	struct elf_view *debug = NULL;
 	int err;
@@ -203,7 +210,7 @@ static int compile(const struct job *job, const struct elf_view *view, struct un
 	if (unwind_table__wants_debug_file(view->elf) &&
 	    !debug_file__find(&job->file, &job->binaries->config.debug_dirs, &debug_file))
 		elf_view__open(debug_file, &debug);
-	err = unwind_table__compile(view->elf, debug ? debug->elf : NULL, out);
+	err = unwind_table__compile_paged(view->elf, debug ? debug->elf : NULL, &pager, out);
 	elf_view__close(debug);
 	mapped_file__put(debug_file);
 	if (!err && (unwind_table__machine(*out) != HOST_MACHINE || elf_view__damaged(view))) {
