@@ -96,6 +96,17 @@ def cpu_seconds(process: Process) -> float:
     return time.clock_gettime(~process.pid << 3 | 2)
 
 
+def family_cpu_seconds(pid: int) -> float:
+    """Of a running process and its descendants, ended or not."""
+    try:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return own + sum(family_cpu_seconds(int(child)) for child in children)
+
+
 def final_cpu_seconds(process: Process) -> float:
     """Waits for its end."""
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)

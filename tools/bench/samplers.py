@@ -18,6 +18,8 @@ FREQUENCY = 499
 WINDOW_SECONDS = 0.7
 CALIBRATION_SECONDS = 0.1
 LEAST_SAMPLES = 20
+# A whole-system run also meets programs that are none of ours.
+LEAST_COMPLETE = 0.9
 DEFAULT_MAX_STACK = 127
 
 
@@ -74,7 +76,7 @@ def wait_for_profiler(setting: Setting, process: Process) -> dict[str, Any]:
     if process.returncode:
         raise BenchError(f"ebpfprof failed:\n{messages}")
     stats: dict[str, Any] = json.loads((setting.scratch / "stats.json").read_text())
-    if stats["lost"] or stats["complete"] < 0.95 * stats["samples"]:
+    if stats["lost"] or stats["complete"] < LEAST_COMPLETE * stats["samples"]:
         raise BenchError(f"too many stacks were lost or cut for the figure to count: {stats}")
     return stats
 

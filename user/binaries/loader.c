@@ -314,7 +314,7 @@ void loader__run(void *argument)
 {
 	struct binaries *binaries = argument;
 	bool prepared = true;
-	struct job job;
+	struct job job = {};
 
 	pthread_mutex_lock(&binaries->lock);
 	while (!binaries->stopping) {

@@ -1,12 +1,13 @@
 """All CPU time from the start to symbolized output, for 10 s of g++, beside perf's."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 
 from .. import perf
 from ..figures import Figure, Row
 from ..kernel import Programs
-from ..processes import final_cpu_seconds, run, running
+from ..processes import family_cpu_seconds, final_cpu_seconds, run, running
 from ..samplers import profiler, wait_for_profiler
 from ..setting import WORKLOADS, BenchError, Setting, Word
 
@@ -43,8 +44,10 @@ def _perf(setting: Setting) -> float:
 
 def _perf_with_inlining(setting: Setting) -> float:
     """A lower bound, from the last recording: with addr2line, the whole takes many minutes."""
-    limited = f'timeout {PATIENCE_SECONDS} "$@" || [ $? = 124 ]'
-    return run("sh", "-c", limited, "sh", *perf.script(setting, "--inline"), keep=False).cpu_seconds
+    quietly = ["sh", "-c", 'exec "$@" >/dev/null 2>&1', "sh"]
+    with running(*quietly, *perf.script(setting, "--inline")) as process:
+        time.sleep(PATIENCE_SECONDS)
+        return family_cpu_seconds(process.pid)
 
 
 def measure(setting: Setting) -> Iterator[Row]:

@@ -20,10 +20,11 @@ typedef uint64_t link_fn(uint64_t path, long left);
 
 static link_fn *const links[FUNCTIONS];
 static volatile int never;
+static long spins = SPINS;
 
 static __attribute__((noipa)) uint64_t spin(uint64_t value)
 {
-	for (long i = 0; i < SPINS; i++) {
+	for (long left = spins; left > 0; left--) {
 		value = value * 5 + 1;
 		__asm__ volatile("" : "+r"(value));
 	}
@@ -78,6 +79,9 @@ int main(int argc, char **argv)
 
 	if (frames <= OTHER_FRAMES)
 		return 2;
+	/* The way down and up again must stay a small part of the time. */
+	if (!rounds)
+		spins *= 1 + frames / 250;
 	setlinebuf(stdout);
 	puts("started");
 	for (bool more = true; more; puts("done")) {
