@@ -174,8 +174,7 @@ void jit_environment__announce(const struct jit_environment *environment)
 			 names);
 }
 
-int jit_environment__new(char *const *environment, uid_t uid, gid_t gid __attribute__((unused)),
-			 struct jit_environment **out)
+int jit_environment__new(char *const *environment, uid_t uid, struct jit_environment **out)
 {
 	struct jit_environment *result = calloc(1, sizeof(*result));
 	int err = 0;
