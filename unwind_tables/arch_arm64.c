@@ -27,7 +27,10 @@ enum {
 	AT_CFA(at), AT_CFA((at) + 8), AT_CFA((at) + 16), AT_CFA((at) + 24), AT_CFA((at) + 32), \
 		AT_CFA((at) + 40), AT_CFA((at) + 48), AT_CFA((at) + 56), AT_CFA((at) + 64),    \
 		AT_CFA((at) + 72)
-/* After a switch of stacks, the "caller" may be the first instruction of a new fiber. */
+/*
+ * After a switch of stacks, the "caller" may be the first instruction of a new fiber. The step
+ * takes such a caller's link register from the word at the CFA.
+ */
 #define RESUMING(base, offset, ...)                                          \
 	(&(const struct unwind_rule){ .kind = UNWIND_GENERAL,                \
 				      .cfa_mode = UNWIND_CALLER_INTERRUPTED, \
@@ -38,8 +41,10 @@ enum {
 #define RETURNS_TO(location)          \
 	(&(const struct unwind_rule){ \
 		.kind = UNWIND_GENERAL, .cfa_register = SP, .saved = { location } })
-#define UCONTEXT_IN_X0 RESUMING(0, 0, AT_CFA(440), AT_CFA(432), AT_CFA(416), X19_TO_X28(336))
-#define FCONTEXT_ON_STACK RESUMING(SP, 176, AT_CFA(-16), UNWIND_SAME, AT_CFA(-32), X19_TO_X28(-112))
+#define UCONTEXT_IN_X0 RESUMING(0, 424, AT_CFA(16), AT_CFA(8), AT_CFA(-8), X19_TO_X28(-88))
+#define FCONTEXT_ON_STACK                                                                         \
+	RESUMING(SP, 152, AT_CFA(8), UNWIND_LOCATION(UNWIND_IS, UNWIND_BASE_CFA, 24), AT_CFA(-8), \
+		 X19_TO_X28(-88))
 
 /* An instruction, and the bits in which it may differ. */
 #define BYTE(value, any, n) (((value) >> 8 * (n)&0xff) | ((any) >> 8 * (n)&0xff) << 8)
@@ -105,14 +110,14 @@ static const struct known_code known_code[] = {
 	{ KNOWN_PATTERN(EXACTLY(0xa954cc12), ANY4, ANY, ANY, EXACTLY(0xf940d802),
 			EXACTLY(0x9100005f), ANY4, ANY4, ANY4, ANY4, EXACTLY(0xf940dc10), ANY4,
 			EXACTLY(0xd61f0200)),
-	  .steps = { { 120, UCONTEXT_IN_X0 }, { 124, RESUMING(SP, 0, IN(16)) } } },
+	  .steps = { { 120, UCONTEXT_IN_X0 }, { 124, UNSUPPORTED } } },
 	/* Its swapcontext hides x30 in the context, as x1, and calls setcontext without a frame. */
 	{ KNOWN_PATTERN(EXACTLY(0xa90bf81f), EXACTLY(0x1000059e), EXACTLY(0xa914cc12), ANY4, ANY4,
 			ANY4, ANY4, ANY4, ANY4, ANY4, ANY, EXACTLY(0x9100a002)),
 	  .start = 8,
 	  .steps = { { 132, RETURNS_TO(UNWIND_LOCATION(UNWIND_AT, 0, 192)) },
 		     { 164, RETURNS_TO(UNWIND_LOCATION(UNWIND_AT, 2, 152)) },
-		     { 180, UNSUPPORTED },
+		     { 184, UNSUPPORTED },
 		     { 188, RETURNS_TO(IN(1)) } } },
 
 	/* Boost.Context saves one context, sets sp from x0, loads the other, and returns to x4. */
@@ -122,7 +127,7 @@ static const struct known_code known_code[] = {
 	  .steps = { { 4, LEAF(0, 0) },
 		     { 56, LEAF(176, 0) },
 		     { 108, FCONTEXT_ON_STACK },
-		     { 112, RESUMING(SP, 0, IN(4)) } } },
+		     { 112, UNSUPPORTED } } },
 	/* Its fibers' root: str x1, [x0, #0x98]; ret; finish: mov x0, #0; bl _exit */
 	{ KNOWN_PATTERN(EXACTLY(0xf9004c01), EXACTLY(RET), EXACTLY(0xd2800000), CALL),
 	  .steps = { { 7, LEAF(0, 0) }, { 16, ROOT } } },

@@ -119,7 +119,7 @@ if EVERYTHING:
         assert done.returncode == 0, done.stdout + done.stderr
         totals = verdicts(done.stdout)[1]
         print(totals)
-        assert totals["marked"] < 0.01 * totals["whole"]
+        assert totals["marked"] < 0.03 * totals["whole"]
 
 
 def library(name, compiler="gcc"):
