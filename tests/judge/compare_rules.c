@@ -154,7 +154,10 @@ static void compare_code(struct file *file, const struct address_range *code)
 		Dwarf_Addr end;
 
 		if (dwarf_cfi_addrframe(file->cfi, at, &frame)) {
-			if (unwind_builder__rule_at(file->plain, at)) {
+			/* Such as for BOLT's DW_CFA_restore in a CIE. */
+			if (strstr(dwarf_errmsg(-1), "invalid")) {
+				file->totals->unjudged++;
+			} else if (unwind_builder__rule_at(file->plain, at)) {
 				file->totals->different++;
 				report(file, "only ours", at);
 			}
