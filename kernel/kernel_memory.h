@@ -3,28 +3,35 @@
 
 #include "kernel/maps.h"
 
-/* Since Linux 6.2. The verifier turns it into a move, and guards the load that follows. */
-extern void *bpf_rdonly_cast(void *address, __u32 type) __ksym __weak;
+#ifdef FOR_LINUX_6_1
 
-INLINE bool kernel__can_cast(void)
-{
-	return settings.can_cast;
-}
+#define READS_ARE_CALLS true
 
 INLINE __u64 kernel__word(__u64 address)
 {
 	__u64 word;
 
-	if (kernel__can_cast()) {
-		/* Any type that begins with a word would do. */
-		const struct timespec64 *words = bpf_rdonly_cast(
-			(void *)address, bpf_core_type_id_kernel(struct timespec64));
-
-		return words->tv_sec;
-	}
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }
+
+#else
+
+#define READS_ARE_CALLS false
+
+/* The verifier turns it into a move, and guards the load that follows. */
+extern void *bpf_rdonly_cast(void *address, __u32 type) __ksym;
+
+INLINE __u64 kernel__word(__u64 address)
+{
+	/* Any type that begins with a word would do. */
+	const struct timespec64 *words =
+		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct timespec64));
+
+	return words->tv_sec;
+}
+
+#endif
 
 /* At the size that this kernel gives the field. */
 #define READ_FIELD(type, address, field)                                       \

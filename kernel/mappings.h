@@ -30,14 +30,14 @@ enum descent {
 /* Where each read is a helper's call, one call copies the whole node or VMA. */
 INLINE bool object__load(struct vma_search *search, __u64 object, __u32 size)
 {
-	return kernel__can_cast() ||
+	return !READS_ARE_CALLS ||
 	       (size <= MAX_VMA_SIZE && !bpf_probe_read_kernel(search->copy, size, (void *)object));
 }
 
 INLINE __u64 object__word(const struct vma_search *search, __u64 object, __u64 offset)
 {
-	return kernel__can_cast() ? kernel__word(object + offset)
-				  : search->copy[offset / 8 % (MAX_VMA_SIZE / 8)];
+	return !READS_ARE_CALLS ? kernel__word(object + offset)
+				: search->copy[offset / 8 % (MAX_VMA_SIZE / 8)];
 }
 
 #define VMA_FIELD(search, vma, field) \

@@ -244,8 +244,7 @@ struct program_settings {
 	__u32 wakeup_bytes; /* how full the ring of samples gets before its reader is woken */
 	bool by_pid, by_cgroup;
 	bool offcpu, alloc, inuse;
-	bool can_cast; /* the kernel has bpf_rdonly_cast */
-	bool nested;   /* we are not in the first PID namespace */
+	bool nested; /* we are not in the first PID namespace */
 };
 
 /* What the programs count, summed over the CPUs. */

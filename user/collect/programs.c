@@ -20,6 +20,7 @@
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
 void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 #include "kernel/profiler.skel.h"
+#include "kernel/profiler_6_1.skel.h"
 
 /* The inode of the first PID namespace, the same on every kernel. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -75,7 +76,6 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		.alloc = config->events & 1U << EVENT_ALLOC,
 		.inuse = config->events & 1U << EVENT_INUSE,
 		.alloc_interval = config->alloc_interval,
-		.can_cast = kernel_is_at_least(6, 2),
 		.by_pid = config->by_pid,
 		.by_cgroup = config->by_cgroup,
 		.nested = !programs__see_whole_host(),
@@ -141,15 +141,30 @@ static void log_verified_sizes(const struct profiler_bpf *skeleton)
 	}
 }
 
+/* Both objects have the same maps, variables and programs, so one skeleton serves either. */
+static int open_object(struct programs *programs)
+{
+	struct profiler_bpf *skeleton = programs->skeleton = calloc(1, sizeof(*skeleton));
+	int err = skeleton ? profiler_bpf__create_skeleton(skeleton) : -ENOMEM;
+
+	if (err)
+		return err;
+	if (!kernel_is_at_least(6, 2))
+		skeleton->skeleton->data =
+			(void *)profiler_6_1_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton->skeleton, NULL);
+}
+
 static int load(struct programs *programs, const struct programs_config *config)
 {
 	struct profiler_bpf *skeleton;
 	int err;
 
 	libbpf_set_print(print_libbpf);
-	skeleton = programs->skeleton = profiler_bpf__open();
-	if (!skeleton)
-		return -errno;
+	err = open_object(programs);
+	if (err)
+		return err;
+	skeleton = programs->skeleton;
 	choose_programs(skeleton, config);
 	err = map_sizes__choose(skeleton, config, &programs->bytes);
 	if (err)
