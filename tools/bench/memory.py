@@ -14,7 +14,7 @@ MAPPED_MAP = re.compile(r"anon_inode:bpf-map\n(?:.*\n)*?Rss: +(\d+) kB")
 
 def unmapped_bpf_bytes(process: Process) -> int:
     """What BPF holds for it, less what its resident size includes of that, and less the tables."""
-    mapped = MAPPED_MAP.findall(Path(f"/proc/{process.pid}/smaps").read_text())
+    mapped = MAPPED_MAP.findall(Path(f"/proc/{process.pid}/smaps").read_text(errors="replace"))
     held = sum(
         int(info["memlock"])
         for info in descriptors(process)
