@@ -35,12 +35,17 @@ struct file {
 	/* Has only the CFI, without what the table replaces by rules of our making. */
 	struct unwind_builder *plain;
 	Dwarf_CFI *cfi;
-	unsigned int reports;
+	/* Counted apart, so that remarks do not crowd out faults. */
+	unsigned int reports[2];
+	uint64_t different_so_far;
 };
 
 static void report(struct file *file, const char *what, uint64_t address)
 {
-	if (file->reports++ >= MAX_REPORTS_A_FILE)
+	bool is_fault = file->totals->different != file->different_so_far;
+
+	file->different_so_far = file->totals->different;
+	if (file->reports[is_fault]++ >= MAX_REPORTS_A_FILE)
 		return;
 	printf("%s: %s at %#" PRIx64 ": ", file->path, what, address);
 	unwind_rule__print(unwind_builder__rule_at(file->plain, address), file->image.machine,
@@ -96,10 +101,11 @@ static bool agrees(struct file *file, Dwarf_Frame *frame, uint64_t address)
 }
 
 /* Such an FDE is left out on purpose: its only row starts at an instruction that moves sp. */
-static bool is_hollow(const struct file *file, uint64_t start, uint64_t end)
+static bool is_hollow(const struct file *file, Dwarf_Frame *frame)
 {
-	struct cfi_fde empty = { .range = { start, end } };
+	struct cfi_fde empty = {};
 
+	dwarf_frame_info(frame, &empty.range.start, &empty.range.end, NULL);
 	return corrections__is_hollow(&file->image, &empty);
 }
 
@@ -112,7 +118,7 @@ static void compare_row(struct file *file, Dwarf_Frame *frame, uint64_t start, u
 	bool replaced = false;
 
 	file->totals->rows++;
-	if (!rule && is_hollow(file, start, end)) {
+	if (!rule && is_hollow(file, frame)) {
 		file->totals->replaced++;
 		report(file, "hollow", start);
 		return;
@@ -225,7 +231,9 @@ int main(void)
 
 	elf_version(EV_CURRENT);
 	while (getdelim(&path, &capacity, '\0', stdin) > 0) {
-		struct file file = { .path = path, .totals = &totals };
+		struct file file = { .path = path,
+				     .totals = &totals,
+				     .different_so_far = totals.different };
 		int fd = open(path, O_RDONLY | O_CLOEXEC);
 		Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
 
