@@ -35,6 +35,7 @@ struct file {
 	/* Has only the CFI, without what the table replaces by rules of our making. */
 	struct unwind_builder *plain;
 	Dwarf_CFI *cfi;
+	bool padded;
 	/* Counted apart, so that remarks do not crowd out faults. */
 	unsigned int reports[2];
 	uint64_t different_so_far;
@@ -164,7 +165,8 @@ static void compare_code(struct file *file, const struct address_range *code)
 			if (strstr(dwarf_errmsg(-1), "invalid")) {
 				file->totals->unjudged++;
 			} else if (unwind_builder__rule_at(file->plain, at)) {
-				file->totals->different++;
+				*(file->padded ? &file->totals->unjudged
+					       : &file->totals->different) += 1;
 				report(file, "only ours", at);
 			}
 			at += ++gap < STRIDE_IN_GAPS ? 1 : STRIDE_IN_GAPS;
@@ -200,6 +202,19 @@ static void compare_section(struct file *file, const struct cfi_section *section
 	unwind_builder__free(file->plain);
 }
 
+/* libdw stops at a word of zeros, which a linker may leave between two objects' .debug_frame. */
+static bool is_padded(Elf *elf, const struct cfi_section *section)
+{
+	Elf_Data data = { .d_buf = (void *)section->data, .d_size = section->size };
+	const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
+	Dwarf_Off offset = 0, next;
+	Dwarf_CFI_Entry entry;
+
+	while (dwarf_next_cfi(ident, &data, false, offset, &next, &entry) == 0)
+		offset = next;
+	return offset + 8 < section->size && memcmp(section->data + offset, "\0\0\0", 4) == 0;
+}
+
 static void compare_elf(struct file *file, Elf *elf, int fd)
 {
 	struct cfi_section section;
@@ -212,6 +227,7 @@ static void compare_elf(struct file *file, Elf *elf, int fd)
 	    cfi_section__open_debug_frame(&file->image, &section) == 0) {
 		Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
 
+		file->padded = is_padded(elf, &section);
 		compare_section(file, &section, dwarf_getcfi(dwarf));
 		dwarf_end(dwarf);
 		cfi_section__release(&section);
