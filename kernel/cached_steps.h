@@ -5,7 +5,7 @@
 
 #define PACKED_FRAME_POINTER (PACKED_GUESS | PACKED_FROM_FP | 2 << PACKED_SLOT_BITS | 2)
 
-/* An address in generated code means something only in one process, for a while. */
+/* An address in generated code means something only in one process. */
 INLINE __u64 walk__cache_key(const struct walker *walker, __u64 frame)
 {
 	return frame & FRAME_ANONYMOUS ? frame ^ walker->version.process << 1 : frame;

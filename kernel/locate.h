@@ -169,12 +169,12 @@ INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
 {
 	const struct sample_record *sample = &walker->record;
 	struct mm_struct *mm = task->mm;
-	/* The time is in it so that uses of files are noted, and generated code is read again. */
 	struct mappings_version version = {
 		.process = (sample->start_time + sample->pid) * GOLDEN_RATIO +
-			   (task->self_exec_id << 40) + (sample->time >> MAPPINGS_LIFE_SHIFT),
+			   (task->self_exec_id << 40),
 		.mm = (__u64)mm,
-		.files = files_version,
+		/* The time is in it so that uses of files are noted. */
+		.files = files_version + (sample->time >> MAPPINGS_LIFE_SHIFT << 16),
 	};
 
 	if (bpf_core_field_exists(struct mm_struct___6_13, mm_lock_seq.sequence))
