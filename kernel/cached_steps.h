@@ -100,7 +100,7 @@ VERIFIED_ONCE int walk__take_cached_steps(struct walker *walker, struct frame_ru
 	enum unwind_result result;
 	__u32 packed, most;
 
-	if (!walker || !run || walker->exact)
+	if (!walker || !run || walker->depth < walker->exact_depth)
 		return WALK_UNSURE;
 	state = &walker->frame;
 	most = settings.max_depth - walker->depth;

@@ -53,7 +53,7 @@ VERIFIED_ONCE int walk__step_by_table(struct walker *walker, __u64 frame)
 	if (packed)
 		rule_cache__add(&walker->rules, frame, packed);
 
-	if (likely(shortcut.kind >= UNWIND_FROM_SP && !walker->exact))
+	if (likely(shortcut.kind >= UNWIND_FROM_SP && walker->depth > walker->exact_depth))
 		result = unwind_frame__step_shortcut(&walker->frame, &walker->stack, shortcut);
 	else if (shortcut.kind >= UNWIND_GENERAL)
 		result = walk__step_by_rule(walker, number);
@@ -136,7 +136,7 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 		registers__undo_breakpoint(&walker->registers);
 	walker__set_process(walker, task);
 	walker->clock_depth = FRAMES_PER_CLOCK_CHECK;
-	walker->exact = false;
+	walker->exact_depth = 0;
 	walker->reason = REASON_DEPTH_LIMIT;
 	walker->uprobe_page = 0;
 	if (unlikely(uprobe_task)) {
@@ -156,8 +156,8 @@ INLINE void walk__run(struct walker *walker, struct task_struct *task, void *tur
 	struct walk walk = { walker, task };
 	bool known = registers__are_64_bit(&walker->registers);
 
-	/* A walk may start over once, and takes one more turn to find that it is too deep. */
-	bpf_loop(known ? 2 * turns_per_frame * settings.max_depth + 1 : 1, turn, &walk, 0);
+	/* A walk may start over twice, and takes one more turn to find that it is too deep. */
+	bpf_loop(known ? 3 * turns_per_frame * settings.max_depth + 1 : 1, turn, &walk, 0);
 	if (!known)
 		walker->reason = REASON_UNSUPPORTED_RULE;
 }

@@ -76,10 +76,10 @@ VERIFIED_ONCE int walk__after_step(struct walker *walker, int result)
 	case UNWIND_UNREADABLE:
 		return walk__end(walker, REASON_UNREADABLE_STACK);
 	case UNWIND_UNKNOWN_REGISTER:
-		if (walker->exact)
+		if (walker->depth <= walker->exact_depth)
 			return walk__end(walker, REASON_UNSUPPORTED_RULE);
-		/* Rare enough that walking twice costs less than always keeping every register. */
-		walker->exact = true;
+		/* Rare enough that walking again costs less than always keeping every register. */
+		walker->exact_depth = walker->exact_depth ? MAX_USER_FRAMES : walker->depth;
 		walk__rewind(walker);
 		return WALK_ON;
 	default:

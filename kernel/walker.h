@@ -32,8 +32,8 @@ struct walker {
 	__u64 start, size, base;
 	__u32 depth;
 	__u32 guessed_depth; /* the depth after the last step without a rule */
-	bool exact;          /* use whole rules, which keep every callee-saved register */
-	bool may_rescue;     /* the last interrupted frame was in generated code */
+	__u32 exact_depth; /* up to here use whole rules, which keep every callee-saved register */
+	bool may_rescue;   /* the last interrupted frame was in generated code */
 	__u8 reason;
 
 	struct mappings_version version;

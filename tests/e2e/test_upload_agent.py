@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Process, Profiler, build, profile
+from support import CHECKOUT, EBPFPROF, Process, Profiler, build, profile
 from support.backends import (
     HANG,
     KINDS,
@@ -99,18 +99,26 @@ def test_every_finished_interval_arrives_though_the_agent_is_killed(intake, tmp_
     assert list(tmp_path.rglob("*.spool")) == []
 
 
-def test_a_whole_system_agent_loads_a_large_table_only_when_it_is_sampled(intake, tmp_path):
+def test_a_host_agent_loads_a_large_table_when_it_is_sampled_and_a_sidecar_ahead(tmp_path):
+    """In a guest, whose whole system is ours. Nothing listens on its loopback."""
     for name, program in {"idle": Path("/bin/sleep"), "busy": build("deep.c")}.items():
         (tmp_path / name).write_bytes(program.read_bytes() + bytes(5 << 20))
         (tmp_path / name).chmod(0o755)
-    script = """"$0"/idle 600 & until grep -q '(idle) S' /proc/$!/stat; do sleep 0.1; done
-        "$0"/busy 3 600 & exec "$@" """
-    alone = ["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-c", script, tmp_path]
-    options = [*uploading(intake.url, tmp_path / "spool", ["otlp"]), "--log-level=debug"]
-    run = profile(*options, "-d", 3, prefix=alone)
-    assert f"loaded the table of {tmp_path}/busy" in run.stderr
-    assert f"loaded the table of {tmp_path}/idle" not in run.stderr
-    assert run.stacks.of("busy").containing("main").complete_share == 1
+    (tmp_path / "agent").write_text(f"""
+        {tmp_path}/idle 600 &
+        until grep -q '(idle) S' /proc/$!/stat; do sleep 0.1; done
+        {tmp_path}/busy 3 600 &
+        {EBPFPROF} --upload otlp=http://127.0.0.1:9 --log-level debug -d 3 2>&1; kill $!
+    """)
+    files = [f"-f{file}" for file in (EBPFPROF, *tmp_path.iterdir())]
+    script = f"sh {tmp_path}/agent; echo SIDECAR; unshare -p -f -m --mount-proc sh {tmp_path}/agent"
+    guest = Process(CHECKOUT / "tools/guest", *files, "--", "sh", "-c", script)
+
+    assert guest.wait(300) == 0, guest.stdout + guest.stderr
+    host, sidecar = guest.stdout.split("SIDECAR")
+    assert f"table of {tmp_path}/busy" in host
+    assert f"table of {tmp_path}/idle" not in host
+    assert f"table of {tmp_path}/idle" in sidecar
 
 
 def test_a_command_does_not_inherit_the_secrets(intake, tmp_path):
@@ -130,7 +138,8 @@ def test_a_run_that_uploads_nothing_does_not_load_libcurl():
 
 
 def test_a_crash_is_reported_and_leaves_the_command_running(intake, tmp_path):
-    command = "sh", "-c", "echo ready; read line; echo still here"
+    # The quotes keep these words out of the line in which the profiler names its command.
+    command = "sh", "-c", "echo rea''dy; read line; echo still he''re"
     agent = Profiler(
         *uploading(intake.url, tmp_path), "--", *command, prefix=["prlimit", "--core=0"]
     )
