@@ -7,7 +7,7 @@
 #include "kernel/sample.h"
 
 /* The run queue is locked during these walks. */
-#define LONGEST_SWITCH_WALK 200000
+#define LONGEST_SWITCH_WALK 500000
 
 /* Rates are counted in windows of about 130 ms. */
 #define RATE_WINDOW_SHIFT 27

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import platform
 import signal
 from collections import Counter
 from pathlib import Path
@@ -110,7 +111,8 @@ def test_a_host_agent_loads_a_large_table_when_it_is_sampled_and_a_sidecar_ahead
         {tmp_path}/busy 3 600 &
         {EBPFPROF} --upload otlp=http://127.0.0.1:9 --log-level debug -d 3 2>&1; kill $!
     """)
-    files = [f"-f{file}" for file in (EBPFPROF, *tmp_path.iterdir())]
+    (curl,) = Path("/usr/lib").glob(f"{platform.machine()}-linux-gnu/libcurl.so.4")
+    files = [f"-f{file}" for file in (EBPFPROF, curl, *tmp_path.iterdir())]
     script = f"sh {tmp_path}/agent; echo SIDECAR; unshare -p -f -m --mount-proc sh {tmp_path}/agent"
     guest = Process(CHECKOUT / "tools/guest", *files, "--", "sh", "-c", script)
 

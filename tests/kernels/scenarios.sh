@@ -60,6 +60,6 @@ record hotplug -F 199 --split-by pid -- sh -c "
 # As the command itself, it has its tables and probes before it starts.
 record events -e offcpu -e alloc --log-level debug -- ./events 1000
 
-record stress -F 2000 -- sh -c "
+record stress -F 10000 -- sh -c "
 	./churn_left ./libleft.so $stress_seconds &
 	./churn_right ./libright.so $stress_seconds && wait \$!"
