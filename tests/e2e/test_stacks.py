@@ -189,9 +189,7 @@ def test_samples_that_do_not_fit_the_ring_are_counted_as_lost():
 
 def test_a_table_that_does_not_fit_the_limit_is_marked_and_its_frame_is_named():
     source = WORKLOADS / "templates.cc"
-    run = profile(
-        "--memory-limit", "16M", "--", "clang++-16", "-std=c++17", "-fsyntax-only", source
-    )
+    run = profile("--memory-limit", "8M", "--", "g++", "-std=c++17", "-fsyntax-only", source)
 
     cut = run.stacks.where(lambda stack: stack.truncated == "memory-limit")
     assert cut.total > 100

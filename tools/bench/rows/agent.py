@@ -20,6 +20,7 @@ INTERVAL = 15
 MOST_INTERVALS = 3
 # Readings fall between two uploads, so that there is one in each window.
 PHASE = 2
+BUSY = 0.9
 CPUS = os.cpu_count() or 1
 FREQUENCY = 19
 LARGE_HOST_CPUS = 256
@@ -38,8 +39,8 @@ class Reading:
 
 def _builds(setting: Setting) -> AbstractContextManager[Process]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    script = f'while make -Bs -j{CPUS + 1} -C "$0" BUILD="$1"; do :; done'
-    env["TMPDIR"] = str(setting.scratch)
+    script = f'while make -Bs -j{CPUS + 1} -C "$0" BUILD="$1" >/dev/null; do :; done'
+    env |= {"TMPDIR": str(setting.scratch), "CCACHE_DISABLE": "1"}
     return running("sh", "-c", script, CHECKOUT, setting.scratch / "build", env=env)
 
 
@@ -82,6 +83,8 @@ def measure(setting: Setting) -> Iterator[Row]:
             raise BenchError(f"the build failed:\n{builds.communicate()[1]}")
     if stats["uploads"]["pyroscope"] < len(readings):
         raise BenchError(f"the agent did not upload each interval: {stats}")
+    if stats["samples"] < BUSY * CPUS * FREQUENCY * INTERVAL * len(readings):
+        raise BenchError(f"the builds did not keep the CPUs busy: {stats['samples']} samples")
     shares = [
         100 * (late.cpu_seconds - early.cpu_seconds) / (late.time - early.time) / CPUS
         for early, late in itertools.pairwise(readings)
