@@ -1,14 +1,15 @@
 /*
  * Remembers the step from a frame. File ids are not used again, so nothing here goes stale.
  *
- * An entry is one word: 40 bits of its key's hash, and a shortcut in 24. With the 11 bits that
- * chose the set, no two offsets of one file can be confused, and two files' once in 2^39 misses.
+ * An entry is one word: 40 bits of its key's hash, and a shortcut in 24. With the 10 bits that
+ * chose the set, no two offsets of one file can be confused, and two files' once in 2^38 misses.
  */
 #pragma once
 
 #include "kernel/stack.h"
 
-#define RULE_CACHE_BITS 11
+#define RULE_CACHE_BITS 10
+#define RULE_CACHE_WAYS 4
 #define PACKED_BITS 24
 #define PACKED_SLOT_BITS 11
 #define PACKED_SLOT_MASK ((1U << PACKED_SLOT_BITS) - 1)
@@ -22,8 +23,8 @@
 #define PACKED_ROOT PACKED_FROM_FP
 
 struct rule_cache {
-	__u64 sets[1 << RULE_CACHE_BITS][2];
-} __attribute__((aligned(16)));
+	__u64 sets[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS];
+} __attribute__((aligned(32)));
 
 /* The return address is on top of its frame on x86-64, and above the frame pointer on arm64. */
 INLINE int packed__ra_slot(int fp_slot)
@@ -66,21 +67,30 @@ INLINE __u32 rule_cache__find(const struct rule_cache *cache, __u64 key)
 {
 	__u64 hash = key * GOLDEN_RATIO, tag = rule_cache__tag(hash);
 	const __u64 *set = cache->sets[hash >> (64 - RULE_CACHE_BITS)];
-	__u64 found = set[0] ^ tag;
+	__u64 found = 0;
 
-	if (unlikely(found >> PACKED_BITS))
-		found = set[1] ^ tag;
-	return found >> PACKED_BITS ? PACKED_NOTHING : found;
+	/* Which way has it is a coin toss, so there is no branch. */
+#pragma unroll
+	for (int way = 0; way < RULE_CACHE_WAYS; way++) {
+		__u64 rest = set[way] ^ tag, others = (rest >> PACKED_BITS) - 1;
+
+		barrier_var(others);
+		found |= rest & (__s64)others >> 63;
+	}
+	return found;
 }
 
 INLINE void rule_cache__add(struct rule_cache *cache, __u64 key, __u32 packed)
 {
-	__u64 hash = key * GOLDEN_RATIO, entry = rule_cache__tag(hash) | packed;
+	__u64 hash = key * GOLDEN_RATIO;
 	__u64 *set = cache->sets[hash >> (64 - RULE_CACHE_BITS)];
 
-	if (set[0] != entry)
-		set[1] = set[0];
-	set[0] = entry;
+	if (rule_cache__find(cache, key))
+		return;
+#pragma unroll
+	for (int way = RULE_CACHE_WAYS - 1; way > 0; way--)
+		set[way] = set[way - 1];
+	set[0] = rule_cache__tag(hash) | packed;
 }
 
 /*
