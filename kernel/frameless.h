@@ -23,6 +23,12 @@ VERIFIED_ONCE int frameless__decide(const struct jit_code *code, const struct ji
 	return code && top && jit_code__is_frameless(code, top);
 }
 
+/* Spares two searches of the mappings for what is plainly a number, such as V8's small integers. */
+INLINE bool word__may_be_code(__u64 word)
+{
+	return word >= SMALLEST_PAGE && !(word >> 56) && (__u32)word;
+}
+
 /* Needs walker->code, and may change the current mapping. */
 INLINE struct unwind_shortcut walker__guess_by_top(struct walker *walker)
 {
@@ -32,7 +38,7 @@ INLINE struct unwind_shortcut walker__guess_by_top(struct walker *walker)
 	sp = walker->frame.value[UNWIND_SP];
 	top.pc_in_file = walker->base != FRAME_ANONYMOUS;
 	/* A stack can be executable, and is full of pointers into itself. */
-	if (!unwind_stack__read(&walker->stack, sp, &address) || address < SMALLEST_PAGE ||
+	if (!unwind_stack__read(&walker->stack, sp, &address) || !word__may_be_code(address) ||
 	    walker__select_mapping(walker, address - 1) != REASON_NONE ||
 	    sp - walker->start < walker->size ||
 	    user__read(walker->stack.remote, &top.before, sizeof(top.before),

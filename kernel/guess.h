@@ -58,8 +58,9 @@ VERIFIED_ONCE int walk__guess(struct walker *walker, __u64 key)
 	frame = &walker->frame;
 	if (frame->interrupted || walker->guessed_depth + 1 != walker->depth) {
 		/* glibc's loader has no rule at its entry. */
-		if (frame->value[UNWIND_SP] ==
-		    READ_FIELD(struct mm_struct, walker->search.mm, start_stack))
+		if (walker->base != FRAME_ANONYMOUS &&
+		    frame->value[UNWIND_SP] ==
+			    READ_FIELD(struct mm_struct, walker->search.mm, start_stack))
 			return walk__end(walker, REASON_NONE);
 		walk__read_code(&walker->code, frame->pc, walker->stack.remote);
 		walk__decode(&walker->code, frame->interrupted, &shortcut);
