@@ -15,6 +15,9 @@ def go_command():
 def go_environment(**more):
     kept = {name: value for name, value in os.environ.items() if name != "GOROOT"}
     fixed = {"GOTOOLCHAIN": "local", "GOPROXY": "off", "GOENV": "off", "GOFLAGS": "", "CC": "gcc"}
+    # Under sudo, git refuses the checkout of another user. Old releases do not know the flag.
+    if "GO" not in os.environ:
+        fixed["GOFLAGS"] = "-buildvcs=false"
     return kept | fixed | more
 
 
