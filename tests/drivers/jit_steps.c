@@ -175,9 +175,10 @@ static void run(struct judge *judge, uint64_t steps)
 		follow_calls(judge, &before, &after);
 		judge_step(judge, &after);
 		before = after;
+		/* Leaving without a detach would leave the thread to die of its next trap. */
+		ptrace(steps ? PTRACE_SINGLESTEP : PTRACE_DETACH, tid, 0, signal);
 		if (!steps--)
 			return;
-		ptrace(PTRACE_SINGLESTEP, tid, 0, signal);
 	}
 }
 

@@ -129,8 +129,10 @@ def test_a_contained_services_uploads_are_whole_add_up_and_agree_with_its_own_pr
     (our_pairs, ours), (their_pairs, theirs) = hot_pairs(stacks), service.own_profile()
     assert our_pairs == their_pairs == {"price;integrate", "audit;integrate", "audit;churn"}
     # Julia's profiler also counts the time that a thread waits in the runtime, so compare without.
+    # It samples by the wall clock, and only some 150 times, so its shares are rough.
+    assert ours.most_common(1)[0][0] == theirs.most_common(1)[0][0]
     for pair in our_pairs:
-        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.15)
+        assert ours[pair] / ours.total() == pytest.approx(theirs[pair] / theirs.total(), abs=0.25)
 
 
 @pytest.mark.parametrize("version", JULIAS)
