@@ -58,7 +58,8 @@ record hotplug -F 199 --split-by pid -- sh -c "
 	echo 1 >$online; sleep 2; taskset 2 ./late 500"
 
 # As the command itself, it has its tables and probes before it starts.
-record events -e offcpu -e alloc --log-level debug -- ./events 1000
+# The other options load the programs that no run above does.
+record events -e offcpu -e alloc --inuse -e cpu -F 19 --comm nothing --log-level debug -- ./events 1000
 
 record stress -F 10000 -- sh -c "
 	./churn_left ./libleft.so $stress_seconds &
