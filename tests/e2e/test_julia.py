@@ -182,6 +182,6 @@ def test_interpreted_code_is_recognisable(tmp_path):
 
 def test_stacks_hold_through_a_compiled_regular_expression():
     process = Process(*julia("julia-1.12", 300, "regex")).wait_for("ready")
-    stacks = sample_for(process.pid, 0.3).stacks
+    stacks = sample_for(process.pid, 2).stacks
     assert_complete(stacks, 0.98)
     assert_nearly_all(stacks, lambda stack: "[jit]_[j]" in stack.below("pcre2_match_8"), 0.5)
