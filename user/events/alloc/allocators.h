@@ -1,0 +1,21 @@
+/* Private to this folder: the functions through which programs allocate and free. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "kernel/abi/alloc.h"
+
+struct entry_point {
+	const char *symbol, *name;
+	enum allocator_call call;
+	/* It may end in a jump to a function of lower rank: glibc's memalign does so to malloc. */
+	unsigned int rank;
+	bool throws;
+};
+
+#define MAX_ENTRY_POINTS 256
+
+/* Of two names for one address, the earlier is shown. */
+extern const struct entry_point entry_points[];
+extern const size_t entry_point_count;
