@@ -10,13 +10,11 @@ import pytest
 
 from guests import KERNELS, Machine, debian
 from guests.image import TRIPLETS
-from guests.kernels import HOST_ARCHITECTURE, PACKAGED_KERNELS
+from guests.kernels import HOST_ARCHITECTURE
 from support import BUILD, WORKLOADS, Run, build, runtime
 
 # `make test-kernels` sets these for its longer pass.
-NAMES = os.environ.get("KERNELS", "").split() or [
-    name for name in PACKAGED_KERNELS if name != "6.12"
-]
+NAMES = os.environ.get("KERNELS", "").split() or ["6.1", "6.1-arm64", "6.12-arm64-16k"]
 STRESS_SECONDS = int(os.environ.get("STRESS_SECONDS", "4"))
 
 HEADROOM = pytest.StashKey[dict]()

@@ -10,9 +10,14 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .errors import run_tool
+from .errors import GuestError, run_tool
 
-SUITES = {"12": "bookworm", "13": "trixie"}
+SUITES = {"11": "bullseye", "12": "bookworm", "13": "trixie"}
+# A release that is out of support moves to the archive, and its security updates are withdrawn
+# first. It is taken without them, from the first of these that has it.
+RETIRED_SUITE_MIRRORS = {
+    "bullseye": ("http://deb.debian.org/debian", "http://archive.debian.org/debian")
+}
 HOST_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 BOOKWORM_GLIBC = (2, 36)
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -49,15 +54,30 @@ def cached(name: str, recipe: Sequence[str], make: Callable[[Path], None]) -> Pa
 def _mmdebstrap(
     root: Path, suite: str, architecture: str, packages: Sequence[str], *options: str
 ) -> None:
-    run_tool(
-        "mmdebstrap",
-        *options,
-        f"--architectures={architecture}",
-        f"--include={','.join(packages)}",
-        "--aptopt=Acquire::Retries 3",
-        suite,
-        root,
-    )
+    def fetch(*mirror: str) -> None:
+        run_tool(
+            "mmdebstrap",
+            *options,
+            f"--architectures={architecture}",
+            f"--include={','.join(packages)}",
+            "--aptopt=Acquire::Retries 3",
+            suite,
+            root,
+            *mirror,
+        )
+
+    if suite not in RETIRED_SUITE_MIRRORS:
+        fetch()
+        return
+    failures = []
+    for mirror in RETIRED_SUITE_MIRRORS[suite]:
+        try:
+            fetch(mirror)
+            return
+        except GuestError as error:
+            failures.append(str(error))
+            run_tool("rm", "-rf", "--one-file-system", "--", root)
+    raise GuestError("\n".join(failures))
 
 
 def unpack(name: str, suite: str, architecture: str, packages: Sequence[str]) -> Path:

@@ -13,7 +13,7 @@ from . import debian
 from .debian import HOST_ARCHITECTURE
 from .errors import GuestError, run_tool
 
-# Debian 12 has both of the kernels, whatever the host runs.
+# Whatever the host runs, this has 6.1, 6.12 and the busybox of every guest.
 SUITE = debian.SUITES["12"]
 INIT = Path(__file__).with_name("init")
 # In the order of their dependencies. One that has no file is built into that kernel.
@@ -29,23 +29,25 @@ class PackagedKernel:
     package: str
     # Matches the file in /boot, among those of the other packages.
     pattern: str
+    suite: str = SUITE
 
     def boot_files(self) -> Path:
         """A folder with `kernel`, `initrd` and `busybox`."""
-        return debian.cached(self.package, [MODULES, INIT.read_text()], self._prepare)
+        name = self.package if self.suite == SUITE else f"{self.package}-{self.suite}"
+        return debian.cached(name, [MODULES, INIT.read_text()], self._prepare)
 
     def modules(self) -> Path:
         """The folder of all its modules, which is named after its release."""
-        (folder,) = _unpack_kernels(self.architecture).glob(f"lib/modules/{self.pattern}")
+        (folder,) = _unpack_kernels(self.architecture, self.suite).glob(f"lib/modules/{self.pattern}")
         return folder
 
     def _prepare(self, folder: Path) -> None:
-        root = _unpack_kernels(self.architecture)
+        root = _unpack_kernels(self.architecture, self.suite)
         (image,) = root.glob(f"boot/vmlinuz-{self.pattern}")
         content = image.read_bytes()
         is_bzimage = content[0x202:0x206] == b"HdrS"
         (folder / "kernel").write_bytes(_vmlinux(content) if is_bzimage else content)
-        _write_initrd(folder, root / "bin/busybox", self.modules().rglob("*.ko*"))
+        _write_initrd(folder, _busybox(self.architecture), self.modules().rglob("*.ko*"))
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class CompiledArm64Kernel:
         run_tool(*make, "Image", cwd=source)
         shutil.copy(source / "arch/arm64/boot/Image", folder / "kernel")
         shutil.rmtree(source)
-        _write_initrd(folder, _unpack_kernels(self.architecture) / "bin/busybox", [])
+        _write_initrd(folder, _busybox(self.architecture), [])
 
 
 Kernel = PackagedKernel | CompiledArm64Kernel
@@ -81,6 +83,8 @@ PACKAGED_KERNELS = {
     "6.12": PackagedKernel("amd64", "linux-image-6.12-cloud-amd64", "6.12.*-cloud-amd64"),
     "6.1-arm64": PackagedKernel("arm64", "linux-image-cloud-arm64", "6.1.*-cloud-arm64"),
     "6.12-arm64-16k": PackagedKernel("arm64", "linux-image-6.12-arm64-16k", "6.12.*-arm64-16k"),
+    "5.10": PackagedKernel("amd64", "linux-image-cloud-amd64", "5.10.*", debian.SUITES["11"]),
+    "5.10-arm64": PackagedKernel("arm64", "linux-image-cloud-arm64", "5.10.*", debian.SUITES["11"]),
 }
 KERNELS: dict[str, Kernel] = {
     **PACKAGED_KERNELS,
@@ -88,10 +92,16 @@ KERNELS: dict[str, Kernel] = {
 }
 
 
-def _unpack_kernels(architecture: str) -> Path:
-    packages = [k.package for k in PACKAGED_KERNELS.values() if k.architecture == architecture]
-    packages.insert(0, "busybox-static")
-    return debian.unpack(f"kernels-{architecture}", SUITE, architecture, packages)
+def _unpack_kernels(architecture: str, suite: str) -> Path:
+    packages = ["busybox-static"] if suite == SUITE else []
+    for kernel in PACKAGED_KERNELS.values():
+        if (kernel.architecture, kernel.suite) == (architecture, suite):
+            packages.append(kernel.package)
+    return debian.unpack(f"kernels-{architecture}", suite, architecture, packages)
+
+
+def _busybox(architecture: str) -> Path:
+    return _unpack_kernels(architecture, SUITE) / "bin/busybox"
 
 
 def _vmlinux(bzimage: bytes) -> bytes:
