@@ -29,9 +29,14 @@ void waits__free(struct waits *waits)
 
 int waits__begin(struct waits *waits, const struct sample_record *record)
 {
-	struct sample_record *copy = kept_records__add(&waits->records, record);
-	struct open_wait *wait = copy ? hashmap__insert(&waits->open, &record->tid, NULL) : NULL;
+	struct open_wait *wait = hashmap__find(&waits->open, &record->tid);
+	struct sample_record *copy;
 
+	/* A sleeper's walk can be sent after its thread has run and begun another wait. */
+	if (wait && wait->since > record->time)
+		return 0;
+	copy = kept_records__add(&waits->records, record);
+	wait = copy ? hashmap__insert(&waits->open, &record->tid, NULL) : NULL;
 	if (!wait) {
 		kept_records__remove(&waits->records, copy);
 		return -ENOMEM;
