@@ -1,4 +1,4 @@
-"""What release 0.1.0 promised still holds. These lists may grow; nothing may leave them."""
+"""What a release has promised still holds. These lists may grow; nothing may leave them."""
 
 import contextlib
 import json
@@ -20,6 +20,7 @@ import pytest
 from support import EBPFPROF, Process, build, ebpfprof, parse_folded
 from support.backends import KINDS, NO_PROXIES, Gateway, Intake, Reply
 from support.containers import Node, Pod, start_container
+from support.made_up import PERIOD, MadeUp
 from support.paths import public_folder
 from support.pprof import pprof
 from support.profiler import LIVE
@@ -38,11 +39,14 @@ UPLOAD_OPTIONS = """token-file user password-file api-key-file site agentless te
 COUNTERS = """samples complete guessed lost truncated statsd_failures uploads_dropped uploads
     upload_cut_stacks upload_bytes upload_retries sample_bytes files_refused tables_loaded
     tables_evicted alloc_traps alloc_blocks_refused symbol_evictions debuginfod_requests jit_maps
-    jit_map_errors jit_frames_named jit_frames_unnamed waits_skipped cpu_nanoseconds"""
+    jit_map_errors jit_frames_named jit_frames_unnamed waits_skipped cpu_nanoseconds
+    stacks_coarsened early_uploads sites_read sites_unnamed interpreted_unnamed"""
 GAUGES = """upload_queue_bytes buffer_bytes files table_bytes symbol_memory_bytes jit_map_bytes
-    resident_bytes peak_resident_bytes open_descriptors"""
+    resident_bytes peak_resident_bytes open_descriptors stalled_calls memory_limit_bytes
+    memory_bytes time_resolution_ns interpreted_bytes site_bytes"""
 TRUNCATED = """depth-limit table-pending file-unreadable memory-limit no-unwind-info no-mapping
-    unsupported-rule mapping-busy unreadable-stack bad-frame time-budget missing-frames"""
+    unsupported-rule mapping-busy unreadable-stack bad-frame time-budget missing-frames
+    spawn-limit"""
 METRIC_LABELS = {
     "truncated": ("reason", TRUNCATED),
     "uploads_dropped": ("reason", "rejected queue-full expired damaged shutdown encoding"),
@@ -292,6 +296,29 @@ def test_short_flags_and_the_variable_for_the_file_are_there(tmp_path):
 
 
 @pytest.mark.quick
+def test_report_and_diff_keep_their_flags(tmp_path):
+    def save(name, ticks):
+        moments = [(tick * PERIOD, 0, 1, PERIOD) for tick in range(ticks)]
+        made = MadeUp().add_moments(["main", "wrapper", "work"], moments)
+        made.add_moments(["main", "other"], moments).write(tmp_path / name)
+
+    save("before.pb.gz", 1000)
+    save("after.pb.gz", 2000)
+    flags = ["-e", "cpu", "--focus", "work", "--hide", "wrapper", "--where", "process=app"]
+    flags += ["--split-by", "pid", "--debug-dir", tmp_path, "--from", "1s", "--to", "3s"]
+    outputs = ["-o", "-", "-o", "firefox.json", "-o", "firefox.json.gz"]
+    run = ebpfprof("report", "before.pb.gz", *flags, *outputs, cwd=tmp_path)
+    assert re.fullmatch(r"app[^;]*;main;work 200\n", run.stdout), run.stderr
+    assert "threads" in json.loads((tmp_path / "firefox.json").read_text())
+
+    for sides, status in [(["before", "after"], 3), (["after", "before"], 0)]:
+        files = [f"{side}.pb.gz" for side in sides]
+        assert ebpfprof("diff", *files, "--fail-above", 5, cwd=tmp_path).status == status
+    for subcommand in ("report", "diff", "top"):
+        assert ebpfprof(subcommand, "--help").stdout.startswith("Usage: ")
+
+
+@pytest.mark.quick
 def test_the_table_subcommand_keeps_its_flags(tmp_path):
     program = build("deep.c")
     symbols = subprocess.check_output(["nm", program], text=True)
@@ -372,8 +399,9 @@ def test_every_upload_option_is_known(gateway, tmp_path):
     """The answer to an unknown one lists them."""
     answers = [
         upload(f"{kind}={gateway.url}", tmp_path, {}, f"--upload-option={kind}.unheard-of=1").stderr
-        for kind in KINDS
+        for kind in [*KINDS, "parca"]
     ]
+    assert all("max-size" in answer for answer in answers)
     assert not missing(UPLOAD_OPTIONS, re.findall(r"[a-z-]+", " ".join(answers)))
 
 
