@@ -12,7 +12,6 @@ import pytest
 
 from support import CHECKOUT, WORKLOADS, Process, Profiler, build, ebpfprof, profile
 from support.expect import assert_enough, assert_share, assert_whole, once_loaded
-from support.processes import TIMEOUT
 from support.runtimes import wait_for_cpu_time
 from support.stalls import Mount
 
@@ -93,11 +92,7 @@ def test_a_process_that_cannot_be_described_has_native_stacks(extended):
 
 
 def test_a_process_whose_first_thread_has_ended_is_read(extended):
-    process = toy("orphan", 2)
-    deadline = time.monotonic() + TIMEOUT
-    while "State:\tZ" not in Path(f"/proc/{process.pid}/status").read_text():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    process = toy("orphan", 2).wait_for_state("Z")
     stacks = once_loaded(spin(extended, process).stacks)
     assert {stack.below("eval") for stack in stacks} == {true_stack(2)[1:]}
 

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 # Generous, since it matters only when a test fails or the machine is overloaded.
@@ -68,6 +69,14 @@ class Process:
         with self._changed:
             self._changed.wait_for(lambda: seen() or not self._open, timeout)
         assert seen(), f"{self.popen.args[0]} never said {text!r}:\n{self.stdout}{self.stderr}"
+        return self
+
+    def wait_for_state(self, state):
+        """Until its main thread is in that state, as ps spells it."""
+        deadline = time.monotonic() + TIMEOUT
+        while f"State:\t{state}" not in Path(f"/proc/{self.pid}/status").read_text():
+            assert time.monotonic() < deadline, f"never in state {state}"
+            time.sleep(0.01)
         return self
 
     def send(self, text="\n"):

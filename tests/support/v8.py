@@ -6,12 +6,10 @@ import itertools
 import re
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from .interpreters import start, versions
 from .paths import WORKLOADS, runtime
-from .processes import TIMEOUT
 from .runtimes import wait_for_cpu_time
 from .steps import Steps
 
@@ -39,15 +37,6 @@ def v8_file(version):
 
 def start_node(version, program, *arguments, flags=()):
     return start(node(version), *flags, PROGRAMS / program, *arguments)
-
-
-def until_asleep(process):
-    """Returns it once its main thread waits, and not for the disk."""
-    deadline = time.monotonic() + TIMEOUT
-    while "State:\tS" not in Path(f"/proc/{process.pid}/status").read_text():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return process
 
 
 def javascript(stack):

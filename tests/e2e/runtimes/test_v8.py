@@ -27,7 +27,6 @@ from support.v8 import (
     major,
     node,
     start_node,
-    until_asleep,
     v8_file,
 )
 
@@ -235,7 +234,7 @@ def test_a_program_of_another_name_is_read_too(tmp_path):
     named = [each for each in samples if each.interpreted or each.truncated]
     assert_has_callers(named, own_backtrace(process))
     process.kill()
-    process = until_asleep(start(program, PROGRAMS / "places.js", "blocked"))
+    process = start(program, PROGRAMS / "places.js", "blocked").wait_for_state("S")
     stacks = profile("-e", "offcpu", "-d", "0.3s", "-p", process.pid).stacks
     assert [below_main(stack) for stack in stacks if javascript(stack)] == [["blocked"]]
 
@@ -292,7 +291,7 @@ def test_collections_of_young_objects_make_no_new_sites(version):
 
 @one_version
 def test_a_thread_that_was_already_asleep_has_its_functions(version):
-    process = until_asleep(start_node(version, "places.js", "blocked"))
+    process = start_node(version, "places.js", "blocked").wait_for_state("S")
     stacks = profile("-e", "offcpu", "-d", "0.4s", "-p", process.pid).stacks
     assert_whole(stacks, share=1)
     assert [below_main(stack) for stack in stacks if javascript(stack)] == [["blocked"]]
