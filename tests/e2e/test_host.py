@@ -72,7 +72,7 @@ def public(public_path):
         (with_ambient("+bpf"), [": CAP_PERFMON is missing"]),
         (with_ambient("+perfmon"), [": CAP_BPF is missing"]),
         (["unshare", "--map-root-user"], ["user namespace"]),
-        (["setarch", "--uname-2.6"], ["too old", "bpf_loop (since 5.17)", "6.1"]),
+        (["setarch", "--uname-2.6"], ["too old", "5.10"]),
         (after_mounting("mount -t tmpfs none /sys/kernel/btf"), ["CONFIG_DEBUG_INFO_BTF"]),
         (after_mounting("mount -t tmpfs none /sys"), ["/sys is not mounted"]),
         (after_mounting("mount -t tmpfs none /proc"), ["/proc is not mounted"]),

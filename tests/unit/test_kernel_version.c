@@ -56,22 +56,21 @@ static void a_kernel_that_can_hang_is_refused_unless_allowed(void **state)
 	}
 }
 
-static void an_old_kernel_is_told_what_it_lacks_and_which_version_has_it(void **state)
+static void a_kernel_before_5_10_is_refused(void **state)
 {
-	struct host_finding finding = judge("5.15.0-91-generic", "#101-Ubuntu SMP", "", true);
+	struct host_finding finding = judge("5.4.0-91-generic", "#101-Ubuntu SMP", "", true);
 
 	(void)state;
 	assert_int_equal(finding.verdict, HOST_UNFIT);
 	assert_string_equal(finding.detail,
-			    "Linux 5.15.0 is too old: unwinding needs bpf_loop (since "
-			    "5.17), the maple tree of mappings (since 6.1)");
+			    "Linux 5.4.0 is too old: unwinding needs the BPF of 5.10");
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_kernel_that_can_hang_is_refused_unless_allowed),
-		cmocka_unit_test(an_old_kernel_is_told_what_it_lacks_and_which_version_has_it),
+		cmocka_unit_test(a_kernel_before_5_10_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

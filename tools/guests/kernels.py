@@ -38,7 +38,9 @@ class PackagedKernel:
 
     def modules(self) -> Path:
         """The folder of all its modules, which is named after its release."""
-        (folder,) = _unpack_kernels(self.architecture, self.suite).glob(f"lib/modules/{self.pattern}")
+        (folder,) = _unpack_kernels(self.architecture, self.suite).glob(
+            f"lib/modules/{self.pattern}"
+        )
         return folder
 
     def _prepare(self, folder: Path) -> None:

@@ -14,9 +14,9 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "user/bpf/features.h"
 #include "user/bpf/map_size.h"
 #include "user/host/host.h"
-#include "user/host/kernel_version.h"
 
 /* The analyzer assumes that a function of a system header frees nothing. */
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
@@ -90,10 +90,9 @@ static void fill_settings(struct program_settings *settings, const struct progra
 		       strnlen(config->names[i], COMM_SIZE - 1));
 }
 
-/* They came in 6.6, but until 6.10 saw only a process's first thread. */
 bool programs__use_multi_links(void)
 {
-	return kernel_version__running_is_at_least(6, 10);
+	return features__has(FEATURE_MULTI_UPROBES);
 }
 
 struct program_settings *programs__settings(const struct programs *programs)
@@ -270,7 +269,7 @@ static int open_object(struct programs *programs)
 
 	if (err)
 		return err;
-	if (!kernel_version__running_is_at_least(6, 2))
+	if (!features__has(FEATURE_RDONLY_CAST))
 		skeleton->skeleton->data =
 			(void *)profiler_6_1_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 	return bpf_object__open_skeleton(skeleton->skeleton, NULL);

@@ -4,28 +4,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "base/macros.h"
 #include "user/host/finding.h"
 
-struct feature {
-	const char *name;
-	struct kernel_version since;
-};
-
-static const struct feature features[] = {
-	{ "BPF ring buffers", { 5, 8, 0 } },
-	{ "bpf_task_pt_regs", { 5, 15, 0 } },
-	{ "bpf_loop", { 5, 17, 0 } },
-	{ "the maple tree of mappings", { 6, 1, 0 } },
-};
+/* RHEL 8 calls its kernel 4.18. It has many backports, and has never been tried. */
+static const struct kernel_version oldest = { 5, 10, 0 };
 
 /* Releases without d319f344561d, "mm: Fix copy_from_user_nofault()". */
 static const struct {
 	struct kernel_version from, fixed;
 } hangs[] = {
-	{ { 6, 1, 0 }, { 6, 1, 36 } },
+	{ { 5, 19, 0 }, { 6, 1, 36 } },
 	{ { 6, 2, 0 }, { 6, 3, 10 } },
 };
 
@@ -78,27 +68,6 @@ struct kernel_version kernel_version__parse(const char *release, const char *bui
 	return version;
 }
 
-bool kernel_version__running_is_at_least(int major, int minor)
-{
-	struct kernel_version wanted = { (unsigned int)major, (unsigned int)minor, 0 };
-	struct utsname system;
-
-	return !uname(&system) && !is_before(read_version(system.release), wanted);
-}
-
-static void list_missing_features(struct kernel_version version, char *list, size_t size)
-{
-	size_t used = 0;
-
-	list[0] = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(features) && used < size; i++) {
-		if (is_before(version, features[i].since))
-			used += (size_t)snprintf(list + used, size - used, "%s%s (since %u.%u)",
-						 used ? ", " : "", features[i].name,
-						 features[i].since.major, features[i].since.minor);
-	}
-}
-
 static bool can_hang(struct kernel_version version)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(hangs); i++) {
@@ -111,15 +80,15 @@ static bool can_hang(struct kernel_version version)
 void kernel_version__judge(struct kernel_version version, bool allow_unsafe,
 			   struct host_finding *finding)
 {
-	char name[48], missing[200];
+	char name[48];
 
 	snprintf(name, sizeof(name), "Linux %u.%u.%u", version.major, version.minor, version.patch);
-	list_missing_features(version, missing, sizeof(missing));
-	if (missing[0])
-		finding__set(finding, HOST_UNFIT,
-			     "Boot Linux 6.1.36, 6.3.10 or later, such as Debian 12's kernel or "
-			     "Ubuntu 22.04's HWE kernel.",
-			     "%s is too old: unwinding needs %s", name, missing);
+	if (is_before(version, oldest))
+		finding__set(
+			finding, HOST_UNFIT,
+			"Boot Linux 5.10 or later, such as the kernel of Debian 11, Ubuntu 22.04 "
+			"or RHEL 9.",
+			"%s is too old: unwinding needs the BPF of 5.10", name);
 	else if (can_hang(version))
 		finding__set(
 			finding, allow_unsafe ? HOST_LIMITED : HOST_UNFIT,

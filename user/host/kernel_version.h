@@ -16,7 +16,5 @@ struct kernel_version {
 struct kernel_version kernel_version__parse(const char *release, const char *build,
 					    const char *signature);
 
-bool kernel_version__running_is_at_least(int major, int minor);
-
 void kernel_version__judge(struct kernel_version version, bool allow_unsafe,
 			   struct host_finding *finding);
