@@ -14,10 +14,10 @@
 struct probe {
 	const char *name;
 	/* The feature is there if the BTF has this type, and the type passes the test, if any. */
-	unsigned int kind;
 	const char *type;
 	bool (*test)(const struct btf *btf, const struct btf_type *type, const char *part);
 	const char *part;
+	unsigned int kind;
 	unsigned int needs; /* earlier features, without which we cannot use it */
 };
 
