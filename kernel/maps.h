@@ -12,10 +12,11 @@
 
 #include "kernel/abi/keys.h"
 #include "kernel/abi/records.h"
+#include "kernel/compat/baseline.h"
 
 /*
  * A global function is verified once, on its own, and not at each call. It can take only numbers
- * and pointers to plain memory, which it must check for NULL.
+ * and pointers to plain memory, which it must check for NULL. See also compat/baseline.h.
  */
 #define VERIFIED_ONCE __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
@@ -64,10 +65,17 @@ INLINE bool coarse_time__is_recent(__u32 then, __u32 now, __u32 period)
 	return then && now - then + period < 2 * period;
 }
 
+/* From clang 20 on, only a relaxed add is one that Linux 5.10 has. See compat/atomics.h. */
+#ifdef BASELINE
+#define counter__add(counter, amount) ((void)__atomic_fetch_add(counter, amount, __ATOMIC_RELAXED))
+#else
+#define counter__add(counter, amount) ((void)__sync_fetch_and_add(counter, amount))
+#endif
+
 INLINE void tally(__u32 which)
 {
 	__u64 *count = bpf_map_lookup_elem(&tallies, &which);
 
 	if (count)
-		__sync_fetch_and_add(count, 1);
+		counter__add(count, 1);
 }

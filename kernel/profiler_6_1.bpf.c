@@ -2,5 +2,5 @@
  * The same object for a kernel without bpf_rdonly_cast. A weak reference would not do: libbpf then
  * looks for it in the modules, which takes CAP_SYS_ADMIN.
  */
-#define FOR_LINUX_6_1
+#define WITHOUT_RDONLY_CAST
 #include "kernel/programs.h"

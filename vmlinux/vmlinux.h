@@ -215,6 +215,7 @@ struct task_struct {
 	struct sched_entity se;
 	int softirq_disable_cnt;
 	unsigned int __state;
+	void *stack;
 	unsigned int flags;
 	int on_cpu;
 	struct mm_struct *mm;
@@ -230,6 +231,16 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
 	struct thread_struct thread;
+};
+
+/* Until Linux 5.13. */
+struct task_struct___5_10 {
+	long state;
+};
+
+/* Only its size is used: see struct registers. */
+struct pt_regs {
+	unsigned long sp;
 };
 
 struct seq_file {

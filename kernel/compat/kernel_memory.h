@@ -1,9 +1,9 @@
 /* Reads kernel structs whose addresses are only numbers to the verifier. A fault reads as 0. */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/compat/walker_maps.h"
 
-#ifdef FOR_LINUX_6_1
+#ifdef WITHOUT_RDONLY_CAST
 
 #define READS_ARE_CALLS true
 
@@ -33,6 +33,23 @@ INLINE __u64 kernel__word(__u64 address)
 	return words->tv_sec;
 }
 
+#endif
+
+/*
+ * pointer->field, for a kernel struct that was reached from a task. To the baseline's verifier,
+ * such a pointer is only a number.
+ */
+#ifdef BASELINE
+#define FIELD(pointer, field)                                                    \
+	({                                                                       \
+		const void *from_ = (const void *)&(pointer)->field;             \
+		__u64 value_ = 0;                                                \
+                                                                                 \
+		bpf_probe_read_kernel(&value_, sizeof((pointer)->field), from_); \
+		(__typeof__((pointer)->field))value_;                            \
+	})
+#else
+#define FIELD(pointer, field) ((pointer)->field)
 #endif
 
 /* At the size that this kernel gives the field. */

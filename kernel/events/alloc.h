@@ -53,7 +53,7 @@ WALKER_MAP(alloc_walkers);
 INLINE bool call__came_by_jump(const struct registers *registers, struct task_struct *task,
 			       __u64 size, __u64 rank)
 {
-	__u32 tid = task->pid;
+	__u32 tid = FIELD(task, pid);
 	const struct last_call *last = bpf_map_lookup_elem(&last_calls, &tid);
 	struct last_call call = { .sp = registers->sp, .size = size, .rank = rank };
 	bool jumped = last && last->sp == call.sp && last->size == size && last->rank > rank;
@@ -61,7 +61,8 @@ INLINE bool call__came_by_jump(const struct registers *registers, struct task_st
 	if (jumped || rank)
 		call.return_address = registers__return_address(registers);
 	if (jumped && call.return_address != last->return_address)
-		jumped = call.return_address == task->mm->uprobes_state.xol_area->vaddr;
+		jumped = call.return_address ==
+			 FIELD(FIELD(FIELD(task, mm), uprobes_state.xol_area), vaddr);
 	if (rank)
 		bpf_map_update_elem(&last_calls, &tid, &call, BPF_ANY);
 	else if (jumped)
@@ -127,7 +128,7 @@ INLINE void call__sample(const struct registers *registers, struct task_struct *
 	walker->record.weight = size;
 	sample__add_user_frames(walker, task, BUDGET_BURST);
 	if (sample__send(walker) && FOLLOWS_BLOCKS) {
-		struct open_call_key key = { task->pid, registers->sp };
+		struct open_call_key key = { FIELD(task, pid), registers->sp };
 		struct open_call open = { .time = walker->record.time };
 
 		if (call == CALL_POSIX_MEMALIGN)
@@ -140,7 +141,7 @@ INLINE void call__sample(const struct registers *registers, struct task_struct *
 /* `sp` is as it was at the call's first instruction. */
 INLINE void call__returned(struct task_struct *task, __u64 sp, __u64 result)
 {
-	struct open_call_key key = { task->pid, sp };
+	struct open_call_key key = { FIELD(task, pid), sp };
 	const struct open_call *open = bpf_map_lookup_elem(&open_calls, &key);
 	struct block_key block = { .address = result };
 	struct allocation_id id;
@@ -171,7 +172,7 @@ INLINE void block__free(struct task_struct *task, __u64 address)
 SEC("uprobe")
 int note_call(struct registers *registers)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	__u64 cookie = bpf_get_attach_cookie(registers), rank = PROBE_RANK(cookie), size;
 	enum allocator_call call = PROBE_CALL(cookie);
 	__u64 pointer = registers__argument(registers, 0);
@@ -199,7 +200,6 @@ int note_return(struct registers *registers)
 	if (!sampling)
 		return 0;
 	tally(TALLY_ALLOCATOR_CALLS);
-	call__returned(bpf_get_current_task_btf(), registers->sp - RETURN_SIZE,
-		       registers__result(registers));
+	call__returned(task__current(), registers->sp - RETURN_SIZE, registers__result(registers));
 	return 0;
 }

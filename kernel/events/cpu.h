@@ -45,12 +45,11 @@ INLINE void tick__add_skipped(struct walker *walker, struct task_struct *task)
 }
 
 /* A function of its own, so that turning a task away runs only a line or two of code. */
-static __attribute__((noinline)) void cpu__sample(struct registers *interrupted,
-						  struct task_struct *task, __u32 pid,
-						  enum cgroup_state match)
+APART_IF_ABLE void cpu__sample(struct registers *interrupted, struct task_struct *task, __u32 pid,
+			       enum cgroup_state match)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct walker *walker = bpf_map_lookup_elem(&cpu_walkers, &cpu);
+	struct walker *walker = walkers__at(&cpu_walkers, cpu);
 	bool in_kernel;
 
 	if (!walker || !tick__is_drawn(walker))
@@ -75,7 +74,7 @@ static __attribute__((noinline)) void cpu__sample(struct registers *interrupted,
 SEC("perf_event")
 int sample_cpu(struct registers *interrupted)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	__u32 pid = task__pid(task);
 	enum cgroup_state match = target__match(task, pid);
 
@@ -88,9 +87,9 @@ int sample_cpu(struct registers *interrupted)
 SEC("perf_event")
 int sample_followed(struct registers *interrupted)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	const struct pid_sets *sets = pid_sets__get();
-	__u32 pid = task->tgid;
+	__u32 pid = FIELD(task, tgid);
 
 	if (unlikely(sets && pid_set__has(sets->followed, pid)))
 		cpu__sample(interrupted, task, pid, CGROUP_STATE_TARGET);

@@ -101,9 +101,10 @@ INLINE __u32 weight__halve(__u32 halvings)
 
 INLINE __u64 wait__site(struct task_struct *task)
 {
-	const struct registers *registers = (void *)bpf_task_pt_regs(task);
+	const struct registers *registers = task__registers(task);
 
-	return (registers__pc(registers) * 31 + registers->sp + task->pid) * GOLDEN_RATIO;
+	return (FIELD(registers, PC_REGISTER) * 31 + FIELD(registers, sp) + FIELD(task, pid)) *
+	       GOLDEN_RATIO;
 }
 
 /* Returns how many waits this one is to stand for, or 0. The odds are fixed first, so it is fair.
@@ -161,8 +162,7 @@ INLINE bool wait__can_be_sampled_late(struct task_struct *task, __u32 state)
 	if (!hook || *hook == RESUME_HOOK_NONE)
 		return false;
 	return *hook == RESUME_HOOK_SCHEDULER ||
-	       (state && task__has_user_stack(task) &&
-		registers__in_syscall((void *)bpf_task_pt_regs(task)));
+	       (state && task__has_user_stack(task) && task__is_in_syscall(task));
 }
 
 INLINE enum wait_state wait__state(struct task_struct *task, __u32 state)
@@ -249,7 +249,7 @@ INLINE void wait__resume(struct walker *walker, struct late_wait *late, struct t
 	__u32 tid = task__tid(task);
 	const struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
 
-	late->switched_to = task->pid;
+	late->switched_to = FIELD(task, pid);
 	if (entry && entry->long_weight)
 		wait__close(walker, tid, entry);
 	else if (entry)
@@ -267,9 +267,8 @@ INLINE void late_wait__keep_kernel_frames(struct late_wait *late, struct walker 
 	late->kernel_frames = bytes > 0 ? (__u64)bytes / 8 : 0;
 }
 
-static __attribute__((noinline)) void wait__sample_late(struct walker *walker,
-							struct late_wait *late, void *context,
-							struct task_struct *task)
+APART_IF_ABLE void wait__sample_late(struct walker *walker, struct late_wait *late, void *context,
+				     struct task_struct *task)
 {
 	__u32 pid = task__pid(task);
 	enum cgroup_state match = target__match(task, pid);
@@ -329,7 +328,7 @@ int note_switch(__u64 *arguments)
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
 	__u32 state = (bool)arguments[0] ? 0 : arguments[3]; /* a preempted task is runnable */
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct walker *walker = bpf_map_lookup_elem(&switch_walkers, &cpu);
+	struct walker *walker = walkers__at(&switch_walkers, cpu);
 	struct late_wait *late = only_entry(&late_waits);
 
 	if (!walker || !late)
@@ -354,14 +353,14 @@ SEC("raw_tp")
 int note_resume(void *context)
 {
 	struct late_wait *late = only_entry(&late_waits);
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	struct walker *walker;
 	__u32 cpu;
 
-	if (likely(!late || (!late->resume.tid && late->switched_to == (__u32)task->pid)))
+	if (likely(!late || (!late->resume.tid && late->switched_to == (__u32)FIELD(task, pid))))
 		return 0;
 	cpu = bpf_get_smp_processor_id();
-	walker = bpf_map_lookup_elem(&switch_walkers, &cpu);
+	walker = walkers__at(&switch_walkers, cpu);
 	if (!walker)
 		return 0;
 	if (!late->resume.tid && sampling && resume_hook__is(RESUME_HOOK_SCHEDULER)) {

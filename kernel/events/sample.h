@@ -10,15 +10,14 @@
 #define BUDGET_BURST 50000000ULL
 
 /* For programs that can preempt each other. NULL if all of this CPU's walkers are taken. */
-INLINE struct walker *walkers__claim(void *walkers, __u32 per_cpu)
+INLINE struct walker *walkers__claim(const volatile void *walkers, __u32 per_cpu)
 {
 	__u32 first = bpf_get_smp_processor_id() * per_cpu;
 
 	for (__u32 i = 0; i < per_cpu; i++) {
-		__u32 number = first + i;
-		struct walker *walker = bpf_map_lookup_elem(walkers, &number);
+		struct walker *walker = walkers__at(walkers, first + i);
 
-		if (walker && !__sync_val_compare_and_swap(&walker->busy, 0, 1))
+		if (walker && flag__claim(&walker->busy))
 			return walker;
 	}
 	return NULL;
@@ -26,7 +25,7 @@ INLINE struct walker *walkers__claim(void *walkers, __u32 per_cpu)
 
 INLINE void walker__release(struct walker *walker)
 {
-	__sync_lock_test_and_set(&walker->busy, 0);
+	flag__release(&walker->busy);
 }
 
 /* A thread that has the same css_set as a moment ago is in the same cgroups. */
@@ -47,7 +46,7 @@ INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32
 			  enum event event, enum cgroup_state match)
 {
 	struct sample_record *record = &walker->record;
-	struct task_struct *leader = task->group_leader;
+	struct task_struct *leader = FIELD(task, group_leader);
 
 	*record = (struct sample_record){
 		.type = RECORD_SAMPLE,
@@ -55,11 +54,11 @@ INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32
 		.flags = match == CGROUP_STATE_UNDECIDED ? SAMPLE_UNDECIDED : 0,
 		.pid = pid,
 	};
-	if (task->flags & PF_KTHREAD)
+	if (FIELD(task, flags) & PF_KTHREAD)
 		record->flags |= SAMPLE_KERNEL_THREAD;
 	record->time = bpf_ktime_get_ns();
 	record->tid = task__tid(task);
-	record->start_time = leader->start_boottime;
+	record->start_time = FIELD(leader, start_boottime);
 	task__copy_name(leader, record->process);
 	task__copy_name(task, record->thread);
 	record->cgroup = sample__cgroup(walker, task);
@@ -81,16 +80,16 @@ INLINE void sample__add_kernel_frames(struct walker *walker, void *context, __u3
 
 INLINE __u64 task__switches(const volatile struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	return FIELD(task, nvcsw) + FIELD(task, nivcsw);
 }
 
 /* In exec, until start_code is set, the old registers stand beside the new address space. */
 INLINE bool task__has_user_stack(struct task_struct *task)
 {
-	struct mm_struct *mm = task->mm;
+	struct mm_struct *mm = FIELD(task, mm);
 
-	return mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
-	       mm->start_code;
+	return mm && !(FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+	       FIELD(mm, start_code);
 }
 
 INLINE void sample__take_walk(struct walker *walker, struct task_struct *task)
@@ -128,9 +127,9 @@ INLINE void sample__walk(struct walker *walker, struct task_struct *task, __u64 
 	__u64 allowed = owed < BUDGET_BURST ? BUDGET_BURST - owed : 0;
 
 	walker->deadline = start + (allowed < longest ? allowed : longest);
-	walk__run(walker, task, walk__turn, 1);
+	walk__run(walker, task, walk__loop, 1);
 	sample__take_walk(walker, task);
-	interpreter__run(walker, task, interpreter__turn);
+	interpreter__run(walker, task, interpreter__loop);
 	walker__find_task_spawns(walker, task);
 	if (sample__is_deep(walker) && allowed)
 		walker->paid_until = paid_until + (bpf_ktime_get_ns() - start) * BUDGET_SHARE;

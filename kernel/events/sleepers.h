@@ -43,19 +43,19 @@ INLINE long sleeper__end_turn(struct walk *walk, long done)
 	return WALK_ON;
 }
 
-static long sleeper__turn(__u32 turn __attribute__((unused)), struct walk *walk)
+INLINE long sleeper__turn(__u32 turn __attribute__((unused)), struct walk *walk)
 {
 	sleeper__save(walk->walker);
 	return sleeper__end_turn(walk, walk__advance(walk->walker, false));
 }
 
-static long sleeper__interpreter_turn(__u32 turn __attribute__((unused)), struct walk *walk)
+INLINE long sleeper__interpreter_turn(__u32 turn __attribute__((unused)), struct walk *walk)
 {
 	sleeper__save(walk->walker);
 	return sleeper__end_turn(walk, interpreter__advance(walk->walker));
 }
 
-static long sleeper__task_turn(__u32 turn __attribute__((unused)), struct walk *walk)
+INLINE long sleeper__task_turn(__u32 turn __attribute__((unused)), struct walk *walk)
 {
 	spawn_chain__of_thread(&walk->walker->spawns, walk->task);
 	walker__find_task_spawns(walk->walker, walk->task);
@@ -65,17 +65,21 @@ static long sleeper__task_turn(__u32 turn __attribute__((unused)), struct walk *
 	return false;
 }
 
+DEFINE_LOOP(sleeper__loop, sleeper__turn);
+DEFINE_LOOP(sleeper__interpreter_loop, sleeper__interpreter_turn);
+DEFINE_LOOP(sleeper__task_loop, sleeper__task_turn);
+
 INLINE void sleeper__add_user_frames(struct walker *walker, struct task_struct *task)
 {
 	remote_memory.count = 0;
 	walker->stack.remote = true;
 	walker->deadline = bpf_ktime_get_ns() + LONGEST_SLEEPER_WALK;
 	walk__begin(walker, task);
-	walk__run(walker, task, sleeper__turn, MISSES_PER_FRAME + 1);
+	walk__run(walker, task, sleeper__loop, MISSES_PER_FRAME + 1);
 	sample__take_walk(walker, task);
-	interpreter__run(walker, task, sleeper__interpreter_turn);
+	interpreter__run(walker, task, sleeper__interpreter_loop);
 	if (settings.spawn_sites)
-		bpf_loop(REMOTE_PAGES, sleeper__task_turn, &(struct walk){ walker, task }, 0);
+		sleeper__task_loop(REMOTE_PAGES, &(struct walk){ walker, task });
 }
 
 /* The field's size differs between kernels. */
@@ -99,14 +103,14 @@ SEC("iter.s/task")
 int sample_sleeper(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	__u32 zero = 0, pid, tid, reuses = __sync_fetch_and_add(&table_reuses, 0);
-	struct walker *walker = bpf_map_lookup_elem(&sleeper_walker, &zero);
+	__u32 pid, tid, reuses = __sync_fetch_and_add(&table_reuses, 0);
+	struct walker *walker = walkers__at(&sleeper_walker, 0);
 	const struct wait_entry *entry;
 	struct wait_entry exact = { .long_weight = 1, .short_weight = 1 };
 	enum cgroup_state match;
 	__u64 switches;
 
-	if (!task || !walker || (task->__state & TASK_DEAD))
+	if (!task || !walker || (task__state(task) & TASK_DEAD))
 		return 0;
 	pid = task__pid(task);
 	tid = task__tid(task);
@@ -124,7 +128,7 @@ int sample_sleeper(struct bpf_iter__task *context)
 	}
 	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
 	exact.since = walker->record.time;
-	exact.state = wait__state(task, task->__state);
+	exact.state = wait__state(task, task__state(task));
 	if (entry && entry->long_weight) {
 		wait__close(walker, tid, entry);
 	} else if (entry) {
@@ -138,7 +142,7 @@ int sample_sleeper(struct bpf_iter__task *context)
 	sample__set_kernel_frames(
 		walker, bpf_get_task_stack(task, walker__frames(walker), MAX_KERNEL_FRAMES * 8, 0));
 	walker->awaits_description = false;
-	if (task__has_user_stack(task))
+	if (!IS_BASELINE && task__has_user_stack(task))
 		sleeper__add_user_frames(walker, task);
 	if (task__is_on_cpu(task) || task__switches(task) != switches ||
 	    walker->awaits_description || __sync_fetch_and_add(&table_reuses, 0) != reuses)

@@ -15,7 +15,7 @@ struct {
 	__type(value, __u32);
 } sent_spawns SEC(".maps");
 
-static long spawn__hash_word(__u32 number, struct walk *walk)
+INLINE long spawn__hash_word(__u32 number, struct walk *walk)
 {
 	const __u64 *word = walker__word(walk->walker, number);
 
@@ -23,6 +23,8 @@ static long spawn__hash_word(__u32 number, struct walk *walk)
 		walk->walker->record.weight = key__mix(walk->walker->record.weight, *word);
 	return !word;
 }
+
+DEFINE_LOOP(spawn__hash_words, spawn__hash_word);
 
 /* Leaves the id in the record's weight. An address in generated code is soon another function's. */
 INLINE __u64 spawn__identify(struct walker *walker)
@@ -34,7 +36,7 @@ INLINE __u64 spawn__identify(struct walker *walker)
 	if (record->flags & SAMPLE_TYPED_FRAMES)
 		record->weight = key__mix(key__mix(record->weight, walker->version.process),
 					  record->time >> MAPPINGS_LIFE_SHIFT);
-	bpf_loop(record->user_words, spawn__hash_word, &walk, 0);
+	spawn__hash_words(record->user_words, &walk);
 	record->weight |= SPAWN_STACK_BIT;
 	return record->weight;
 }
@@ -87,7 +89,7 @@ INLINE void spawn__end(struct walker *walker, void *map, const void *key)
 SEC("tp_btf/sched_process_fork")
 int note_fork(__u64 *arguments)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	__u64 child = arguments[1];
 	struct walker *walker = spawn__begin(task);
 
@@ -114,7 +116,7 @@ int note_free(__u64 *arguments)
  * The probe is on the scheduler's stack, where runtime.newproc calls runqput(p, g). This moves the
  * start of the walk to the go statement, by frame pointers. Returns the new g, or 0.
  */
-VERIFIED_ONCE __u64 goroutine__begin(struct walker *walker, __u64 *id)
+VERIFIED_ONCE_IF_ABLE __u64 goroutine__begin(struct walker *walker, __u64 *id)
 {
 #ifndef __TARGET_ARCH_arm64
 	const struct go_layout *layout = walker && id ? go_layout__find(walker) : NULL;
@@ -152,10 +154,11 @@ VERIFIED_ONCE __u64 goroutine__begin(struct walker *walker, __u64 *id)
 SEC("uprobe")
 int note_task(struct registers *registers)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	bool is_go = bpf_get_attach_cookie(registers) == SPAWN_PROBE_GO;
 	struct spawn_task_key key = {
-		{ task->group_leader->start_boottime, task__pid(task), (__u32)task->self_exec_id },
+		{ FIELD(FIELD(task, group_leader), start_boottime), task__pid(task),
+		  (__u32)FIELD(task, self_exec_id) },
 		registers__argument(registers, 1),
 	};
 	__u64 stamp = registers__argument(registers, 0);

@@ -40,15 +40,15 @@ INLINE enum waker_kind waker__kind(struct task_struct *task)
 	if (count & settings.interrupt_bits)
 		return WAKER_INTERRUPT;
 	/* PREEMPT_RT counts these in the task. */
-	if (bpf_core_field_exists(task->softirq_disable_cnt))
-		count |= task->softirq_disable_cnt;
+	if (bpf_core_field_exists(struct task_struct, softirq_disable_cnt))
+		count |= FIELD(task, softirq_disable_cnt);
 	if (count & SERVING_SOFTIRQ)
 		return WAKER_SOFTIRQ;
 	/* A CPU that polls while it is idle does the work of an IPI without being sent one. */
-	if (!task->pid)
+	if (!FIELD(task, pid))
 		return WAKER_INTERRUPT;
 	/* At the end of its exit, a task has no number left in any namespace. */
-	if (settings.nested && !task->thread_pid)
+	if (settings.nested && !FIELD(task, thread_pid))
 		return WAKER_UNKNOWN;
 	return task__tid(task) ? WAKER_TASK : WAKER_OUTSIDE;
 }
@@ -75,13 +75,13 @@ int note_waker(__u64 *arguments)
 {
 	__u32 tid = task__tid((void *)arguments[0]), cpu = bpf_get_smp_processor_id();
 	struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	struct walker *walker;
 	enum waker_kind kind;
 
 	if (!entry || entry->state == WAIT_RUNNABLE || entry->woken || !waker__is_wanted(entry))
 		return 0;
-	walker = bpf_map_lookup_elem(&waker_walkers, &cpu);
+	walker = walkers__at(&waker_walkers, cpu);
 	kind = waker__kind(task);
 	/* The waits themselves have the first claim on the ring. */
 	if (!walker || kind == WAKER_UNKNOWN || ring__is_half_full())

@@ -56,7 +56,7 @@ VERIFIED_ONCE int code__send_piece(struct walker *walker)
 		return interpreter__end(walker, REASON_BAD_FRAME);
 	unreadable =
 		!address || (size && user__read(walker->stack.remote, piece->bytes, size, address));
-	if (settings.walks_sleepers && walker->stack.remote && remote_memory.missed)
+	if (WALKS_SLEEPERS && walker->stack.remote && remote_memory.missed)
 		return WALK_ON;
 	sending->failed |= unreadable;
 	unreadable |= sending->sent + size > MAX_CODE_PART_SIZE;

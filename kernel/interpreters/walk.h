@@ -4,9 +4,6 @@
 #include "kernel/interpreters/pieces.h"
 #include "kernel/walk/walk.h"
 
-/* The walk's limits are the depth and the clock. This is only for the verifier. */
-#define MOST_INTERPRETER_TURNS (1 << 22)
-
 #define INTERPRETER_CASE_NATIVE(code, name)
 #define INTERPRETER_CASE_OWN(code, name)
 #define INTERPRETER_CASE_INTERPRETER(code, name) \
@@ -77,13 +74,15 @@ INLINE long interpreter__advance(struct walker *walker)
 	return walk->ended && walk->sending.part >= walk->sending.part_count;
 }
 
-static long interpreter__turn(__u32 turn __attribute__((unused)), struct walk *walk)
+INLINE long interpreter__turn(__u32 turn __attribute__((unused)), struct walk *walk)
 {
 	return interpreter__advance(walk->walker);
 }
 
+DEFINE_LOOP(interpreter__loop, interpreter__turn);
+
 /* Follows sample__take_walk, and adds to the record. */
-INLINE void interpreter__run(struct walker *walker, struct task_struct *task, void *turn)
+INLINE void interpreter__run(struct walker *walker, struct task_struct *task, walk_loop *loop)
 {
 	struct interpreted_walk *interpreted = &walker->interpreted;
 	struct sample_record *record = &walker->record;
@@ -102,7 +101,8 @@ INLINE void interpreter__run(struct walker *walker, struct task_struct *task, vo
 	interpreted->ended = false;
 	interpreted->sending.part_count = 0;
 	__builtin_memset(interpreted->state, 0, sizeof(interpreted->state));
-	bpf_loop(MOST_INTERPRETER_TURNS, turn, &walk, 0);
+	/* Its limits are the depth and the clock. */
+	loop(MOST_TURNS, &walk);
 
 	record->interpreted_words = interpreted->next_word - first;
 	record->user_words += record->interpreted_words;

@@ -54,7 +54,7 @@ INLINE bool runtime__read(struct walker *walker, int copy, __u64 size, __u64 add
 
 INLINE bool runtime__will_repeat(const struct walker *walker)
 {
-	return settings.walks_sleepers && walker->stack.remote && remote_memory.missed;
+	return WALKS_SLEEPERS && walker->stack.remote && remote_memory.missed;
 }
 
 /* The frame that stands for walker->site. */

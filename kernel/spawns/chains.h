@@ -39,11 +39,11 @@ INLINE void spawn_chain__push(struct spawn_chain *chain, __u64 site)
 /* A process whose parent is no target is where the profile begins. */
 INLINE bool thread__was_spawned(struct task_struct *task)
 {
-	struct task_struct *parent = task->real_parent;
+	struct task_struct *parent = FIELD(task, real_parent);
 
-	if (task->flags & PF_KTHREAD)
+	if (FIELD(task, flags) & PF_KTHREAD)
 		return false;
-	return task->pid != task->tgid ||
+	return FIELD(task, pid) != FIELD(task, tgid) ||
 	       target__match(parent, task__pid(parent)) != CGROUP_STATE_OTHER;
 }
 

@@ -121,8 +121,8 @@ INLINE void walker__find_task_spawns(struct walker *walker, struct task_struct *
 
 	if (!settings.spawn_sites || !settings.reads_runtimes)
 		return;
-	leader = task->group_leader;
-	if (!(leader->flags & PF_FORKNOEXEC) &&
+	leader = FIELD(task, group_leader);
+	if (!(FIELD(leader, flags) & PF_FORKNOEXEC) &&
 	    walker__find_task(walker, task__thread_pointer(task)) == SPAWNS_OF_PROCESS)
 		spawn_chain__of_thread(&walker->spawns, leader);
 }

@@ -1,7 +1,8 @@
 /* Gives each pair of cgroups a token, and tells user space their names at first sight. */
 #pragma once
 
-#include "kernel/compat/kernel_memory.h"
+#include "kernel/compat/atomics.h"
+#include "kernel/compat/task.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -13,7 +14,7 @@ struct {
 
 __u32 last_cgroup_token;
 
-VERIFIED_ONCE int cgroup__describe(struct cgroup_path *path, __u64 cgroup)
+VERIFIED_ONCE_IF_ABLE int cgroup__describe(struct cgroup_path *path, __u64 cgroup)
 {
 	if (!path)
 		return 0;
@@ -31,19 +32,20 @@ VERIFIED_ONCE int cgroup__describe(struct cgroup_path *path, __u64 cgroup)
 	return 0;
 }
 
-VERIFIED_ONCE int cgroup__announce(const struct cgroup_key *key, __u64 v2, __u64 v1, __u32 pid)
+VERIFIED_ONCE_IF_ABLE int cgroup__announce(const struct cgroup_key *key, __u64 v2, __u64 v1,
+					   __u32 pid)
 {
 	struct cgroup_entry entry = {};
 	struct cgroup_record *record;
 	struct cgroup_key copy;
 
-	if (!key)
+	if (!key || !counter__take(&last_cgroup_token, &entry.token))
 		return 0;
 	copy = *key;
 	record = bpf_ringbuf_reserve(&notices, sizeof(*record), 0);
 	if (!record)
 		return 0;
-	entry.token = __sync_fetch_and_add(&last_cgroup_token, 1) + 1;
+	entry.token++;
 	if (bpf_map_update_elem(&cgroups, &copy, &entry, BPF_NOEXIST)) {
 		bpf_ringbuf_discard(record, 0);
 		return 0;
@@ -86,8 +88,8 @@ INLINE void cgroups__find_v1_controller(struct task_struct *task)
 /* The token is 0 if user space could not be told of the task's cgroups; the next call retries. */
 INLINE struct cgroup_entry cgroup__of(struct task_struct *task, __u32 pid)
 {
-	struct css_set *set = task->cgroups;
-	struct cgroup_key key = { .v2 = set->dfl_cgrp->kn->id };
+	struct css_set *set = FIELD(task, cgroups);
+	struct cgroup_key key = { .v2 = FIELD(FIELD(FIELD(set, dfl_cgrp), kn), id) };
 	const struct cgroup_entry *entry;
 	__u64 v1 = 0;
 

@@ -49,7 +49,7 @@ int match_running(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct pid_sets *sets = pid_sets__get();
 
-	if (task && sets && task->pid == task->tgid)
+	if (task && sets && FIELD(task, pid) == FIELD(task, tgid))
 		follow__note_match(sets, task, task__pid(task));
 	return 0;
 }

@@ -37,9 +37,9 @@ INLINE __u32 task__tid(struct task_struct *task)
 	struct pid *pid;
 
 	if (!settings.nested)
-		return task->pid;
-	pid = task->thread_pid;
-	if (!pid || pid->level < own_level)
+		return FIELD(task, pid);
+	pid = FIELD(task, thread_pid);
+	if (!pid || FIELD(pid, level) < own_level)
 		return 0;
 	found = task__pid_at_level(task, own_level);
 	return found.namespace == own_namespace ? found.number : 0;
@@ -47,7 +47,7 @@ INLINE __u32 task__tid(struct task_struct *task)
 
 INLINE __u32 task__pid(struct task_struct *task)
 {
-	return settings.nested ? task__tid(task->group_leader) : (__u32)task->tgid;
+	return settings.nested ? task__tid(FIELD(task, group_leader)) : (__u32)FIELD(task, tgid);
 }
 
 INLINE struct pid_sets *pid_sets__get(void)
@@ -64,27 +64,27 @@ INLINE bool pid_set__has(const __u64 *set, __u32 pid)
 
 INLINE void pid_set__put(__u64 *set, __u32 pid, bool member)
 {
-	if (pid_set__has(set, pid) == member)
-		return;
-	if (member)
-		__sync_fetch_and_or(&set[PID_WORD(pid)], PID_BIT(pid));
-	else
-		__sync_fetch_and_and(&set[PID_WORD(pid)], ~PID_BIT(pid));
+	if (pid_set__has(set, pid) != member)
+		bit__put(&set[PID_WORD(pid)], PID_BIT(pid), member);
 }
 
 INLINE void task__copy_name(struct task_struct *task, void *to)
 {
 	const __u64 *name = (const __u64 *)task->comm;
 
-	((__u64 *)to)[0] = name[0];
-	((__u64 *)to)[1] = name[1];
+	if (IS_BASELINE) {
+		bpf_probe_read_kernel(to, COMM_SIZE, name);
+	} else {
+		((__u64 *)to)[0] = name[0];
+		((__u64 *)to)[1] = name[1];
+	}
 }
 
 INLINE bool target__has_name(struct task_struct *task)
 {
 	__u64 name[2];
 
-	task__copy_name(task->group_leader, name);
+	task__copy_name(FIELD(task, group_leader), name);
 	for (__u32 i = 0; i < settings.name_count && i < MAX_TARGET_NAMES; i++)
 		if (!((settings.names[i][0] ^ name[0]) | (settings.names[i][1] ^ name[1])))
 			return true;

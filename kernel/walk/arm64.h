@@ -4,8 +4,10 @@
 #include "kernel/walk/stack.h"
 
 #define PSR_MODE32_BIT 0x10
+#define PC_REGISTER pc
 #define SYSCALL_SIZE 4
 #define SYSCALL_SIGRETURN 139
+#define SYSCALL_BPF 280
 #define UPROBE_SLOT_SIZE 4
 /* What a return takes off the stack. */
 #define RETURN_SIZE 0
@@ -20,7 +22,7 @@ struct registers {
 /* As it was when the task was made, or last left a CPU. */
 INLINE __u64 task__thread_pointer(const struct task_struct *task)
 {
-	return task->thread.uw.tp_value;
+	return FIELD(task, thread.uw.tp_value);
 }
 
 INLINE __u64 registers__pc(const struct registers *registers)
@@ -37,6 +39,20 @@ INLINE bool registers__are_64_bit(const struct registers *registers)
 INLINE bool registers__in_syscall(const struct registers *registers)
 {
 	return registers->syscall >= 0 && registers->x[8] == (__u64)registers->syscall;
+}
+
+INLINE bool registers__are_of_syscall(const struct registers *registers, __u32 number, __u32 first)
+{
+	return registers__in_syscall(registers) && registers->x[8] == number &&
+	       (__u32)registers->orig_x0 == first;
+}
+
+INLINE bool task__is_in_syscall(struct task_struct *task)
+{
+	const struct registers *registers = task__registers(task);
+	__s32 number = FIELD(registers, syscall);
+
+	return number >= 0 && FIELD(registers, x[8]) == (__u64)number;
 }
 
 /* A return from a signal handler has put back some of them, and not yet all. */

@@ -1,6 +1,7 @@
 /* Gives each mapped file an id, and asks user space for the tables that are missing. */
 #pragma once
 
+#include "kernel/compat/atomics.h"
 #include "kernel/walk/mappings.h"
 
 struct {
@@ -18,8 +19,10 @@ INLINE struct file_entry *file__find_or_add(const struct file_key *key)
 
 	if (likely(entry))
 		return entry;
+	if (!counter__take(&last_file_id, &fresh.id))
+		return NULL;
 	/* The top bit of a frame is set only in those of other types. */
-	fresh.id = __sync_fetch_and_add(&last_file_id, 1) % 0x7fffffff + 1;
+	fresh.id = fresh.id % 0x7fffffff + 1;
 	/* If another CPU is first, its id stands. */
 	bpf_map_update_elem(&files, key, &fresh, BPF_NOEXIST);
 	entry = bpf_map_lookup_elem(&files, key);

@@ -58,7 +58,7 @@ VERIFIED_ONCE int frameless__is_v8_entry(struct walker *walker)
 }
 
 /* V8 does not keep the ABI's alignment, so a stale return address can lie on top of its frames. */
-VERIFIED_ONCE int frameless__is_under_v8(struct walker *walker, const struct jit_top *top)
+VERIFIED_ONCE_IF_ABLE int frameless__is_under_v8(struct walker *walker, const struct jit_top *top)
 {
 	__u64 root, self;
 

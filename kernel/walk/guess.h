@@ -7,8 +7,8 @@
 #include "kernel/walk/pcre.h"
 
 #ifdef UNWIND_LINK_REGISTER
-VERIFIED_ONCE int walk__read_on(struct jit_landmark *landmark, const struct jit_code *code,
-				__u32 first)
+VERIFIED_ONCE_IF_ABLE int walk__read_on(struct jit_landmark *landmark, const struct jit_code *code,
+					__u32 first)
 {
 	if (landmark && code)
 		jit_landmark__read_on(landmark, code, first);
@@ -16,8 +16,8 @@ VERIFIED_ONCE int walk__read_on(struct jit_landmark *landmark, const struct jit_
 }
 #endif
 
-VERIFIED_ONCE int walk__decode(const struct jit_code *code, bool interrupted,
-			       struct unwind_shortcut *out)
+VERIFIED_ONCE_IF_ABLE int walk__decode(const struct jit_code *code, bool interrupted,
+				       struct unwind_shortcut *out)
 {
 	if (code && out)
 		*out = jit_code__shortcut(code, interrupted);

@@ -275,10 +275,10 @@ __u32 entries_version;
 INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
 {
 	const struct sample_record *sample = &walker->record;
-	struct mm_struct *mm = task->mm;
+	struct mm_struct *mm = FIELD(task, mm);
 	struct mappings_version version = {
 		.process = (sample->start_time + sample->pid) * GOLDEN_RATIO +
-			   (task->self_exec_id << 40),
+			   (FIELD(task, self_exec_id) << 40),
 		.mm = (__u64)mm,
 		/* Expires with time too, since a file's use is noted only when its mapping is
 		   found. */
@@ -286,17 +286,17 @@ INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
 	};
 
 	if (bpf_core_field_exists(struct mm_struct___6_13, mm_lock_seq.sequence))
-		version.changes = ((struct mm_struct___6_13 *)mm)->mm_lock_seq.sequence;
+		version.changes = FIELD((struct mm_struct___6_13 *)mm, mm_lock_seq.sequence);
 	else if (bpf_core_field_exists(struct mm_struct___6_4, mm_lock_seq))
-		version.changes = ((struct mm_struct___6_4 *)mm)->mm_lock_seq;
+		version.changes = FIELD((struct mm_struct___6_4 *)mm, mm_lock_seq);
 	else
 		walker->mapping_count = 0;
 	if (version.process != walker->version.process || version.mm != walker->version.mm ||
 	    version.changes != walker->version.changes || version.files != walker->version.files)
 		walker->mapping_count = 0;
 	walker->version = version;
-	walker->process_key =
-		(struct process_key){ sample->start_time, sample->pid, (__u32)task->self_exec_id };
+	walker->process_key = (struct process_key){ sample->start_time, sample->pid,
+						    (__u32)FIELD(task, self_exec_id) };
 	if (!walker->mapping_count)
 		walker->process = new_process;
 	walker->search.mm = (__u64)mm;

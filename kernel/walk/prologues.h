@@ -23,7 +23,7 @@
 /* What was read of a sleeping task is not to be remembered if a page was missing. */
 INLINE bool walk__lacks_page(const struct walker *walker)
 {
-	return settings.walks_sleepers && walker->stack.remote && remote_memory.missed;
+	return WALKS_SLEEPERS && walker->stack.remote && remote_memory.missed;
 }
 
 INLINE bool prologue__is_in_reach(const struct walker *walker, __u32 block)

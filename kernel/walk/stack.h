@@ -52,11 +52,12 @@ INLINE __u64 window__word(const struct unwind_stack *stack, __u64 offset)
 
 struct unwind_caller;
 struct unwind_frame;
-int step__find_slot(struct unwind_caller *caller, const struct unwind_frame *frame,
-		    struct unwind_stack *stack, __u32 location, __u32 slot);
+VERIFIED_ONCE int step__find_slot(struct unwind_caller *caller, const struct unwind_frame *frame,
+				  struct unwind_stack *stack, __u32 location, __u32 slot);
 #define UNWIND_FIND_SLOT step__find_slot
 struct jit_landmark;
-int walk__read_on(struct jit_landmark *landmark, const struct jit_code *code, __u32 first);
+VERIFIED_ONCE_IF_ABLE int walk__read_on(struct jit_landmark *landmark, const struct jit_code *code,
+					__u32 first);
 #define JIT_READ_ON walk__read_on
 #include "unwind_tables/table/step.h"
 

@@ -1,7 +1,7 @@
 /* Looks a file offset up in its table. */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/compat/walker_maps.h"
 
 struct chunk_map {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

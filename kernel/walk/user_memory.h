@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/compat/task.h"
 
 /* A read is all or nothing, so none should cross what may be the end of a page. */
 #define SMALLEST_PAGE 4096
@@ -57,7 +57,7 @@ INLINE void remote__copy_missing_page(struct task_struct *task)
 /* A failed read leaves zeros. */
 INLINE long user__read(bool remote, void *to, __u32 size, __u64 address)
 {
-	if (settings.walks_sleepers && unlikely(remote)) {
+	if (WALKS_SLEEPERS && unlikely(remote)) {
 		int at = remote__find(address, size);
 
 		return bpf_probe_read_kernel(to, size,
@@ -96,7 +96,7 @@ INLINE bool user__read_object(bool remote, __u8 *to, __u64 size, __u64 address)
 {
 	barrier_var(size);
 	size %= OBJECT_ROOM;
-	if (settings.walks_sleepers && unlikely(remote))
+	if (WALKS_SLEEPERS && unlikely(remote))
 		return remote__read_object((struct object_room *)to, size, address);
 	return !bpf_probe_read_user(to, size, (void *)address);
 }

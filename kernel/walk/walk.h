@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "kernel/compat/loops.h"
 #include "kernel/walk/cached_steps.h"
 #include "kernel/walk/guess.h"
 #include "kernel/walk/locate.h"
@@ -73,11 +74,6 @@ VERIFIED_ONCE int walk__step_by_table(struct walker *walker, __u64 frame)
 	return likely(result == UNWIND_STEPPED) ? WALK_ON : walk__after_step(walker, result);
 }
 
-struct walk {
-	struct walker *walker;
-	struct task_struct *task;
-};
-
 /* Brings the current mapping to the walk's pc. */
 INLINE int walk__find_mapping(struct walker *walker)
 {
@@ -144,18 +140,19 @@ INLINE long walk__advance(struct walker *walker, bool use_cache)
 	return next != WALK_ON;
 }
 
-static long walk__turn(__u32 turn __attribute__((unused)), struct walk *walk)
+INLINE long walk__turn(__u32 turn __attribute__((unused)), struct walk *walk)
 {
 	return walk__advance(walk->walker, true);
 }
 
+DEFINE_LOOP(walk__loop, walk__turn);
+
 /* Prepares to walk a task that has an address space. */
 INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 {
-	struct uprobe_task *uprobe_task = task->utask;
+	struct uprobe_task *uprobe_task = FIELD(task, utask);
 
-	bpf_probe_read_kernel(&walker->registers, sizeof(walker->registers),
-			      (void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&walker->registers, sizeof(walker->registers), task__registers(task));
 	if (settings.sets_uprobes && (walker->record.flags & SAMPLE_INTERRUPTED) &&
 	    walker->record.kernel_frames)
 		registers__undo_breakpoint(&walker->registers);
@@ -178,7 +175,7 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 }
 
 /* Follows walk__begin. Leaves the frames, `depth` and `reason`. */
-INLINE void walk__run(struct walker *walker, struct task_struct *task, void *turn,
+INLINE void walk__run(struct walker *walker, struct task_struct *task, walk_loop *loop,
 		      __u32 turns_per_frame)
 {
 	struct walk walk = { walker, task };
@@ -186,7 +183,7 @@ INLINE void walk__run(struct walker *walker, struct task_struct *task, void *tur
 		     !registers__are_torn(&walker->registers);
 
 	/* A walk may start over twice, and takes one more turn to find that it is too deep. */
-	bpf_loop(known ? 3 * turns_per_frame * settings.max_depth + 1 : 1, turn, &walk, 0);
+	loop(known ? 3 * turns_per_frame * settings.max_depth + 1 : 1, &walk);
 	if (!known)
 		walker->reason = REASON_UNSUPPORTED_RULE;
 }

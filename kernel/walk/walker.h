@@ -108,14 +108,6 @@ struct walker {
 	struct sample_record record;
 };
 
-#define WALKER_MAP(name)                                   \
-	struct {                                           \
-		__uint(type, BPF_MAP_TYPE_ARRAY);          \
-		__uint(max_entries, 1);                    \
-		__uint(key_size, sizeof(__u32));           \
-		__uint(value_size, sizeof(struct walker)); \
-	} name SEC(".maps")
-
 INLINE __u64 *walker__frames(struct walker *walker)
 {
 	return (__u64 *)(&walker->record + 1);

@@ -5,8 +5,10 @@
 
 #define USER_CS 0x33
 #define USER_CS_XEN 0xe033
+#define PC_REGISTER ip
 #define SYSCALL_SIZE 2
 #define SYSCALL_SIGRETURN 15
+#define SYSCALL_BPF 321
 #define INT3 0xcc
 #define UPROBE_SLOT_SIZE 128
 /* What a return takes off the stack. */
@@ -20,7 +22,7 @@ struct registers {
 
 INLINE __u64 task__thread_pointer(const struct task_struct *task)
 {
-	return task->thread.fsbase;
+	return FIELD(task, thread.fsbase);
 }
 
 INLINE __u64 registers__pc(const struct registers *registers)
@@ -37,6 +39,20 @@ INLINE bool registers__are_64_bit(const struct registers *registers)
 INLINE bool registers__in_syscall(const struct registers *registers)
 {
 	return (__s64)registers->orig_ax >= 0 && registers->cx == registers->ip;
+}
+
+INLINE bool registers__are_of_syscall(const struct registers *registers, __u32 number, __u32 first)
+{
+	return registers__are_64_bit(registers) && registers->orig_ax == number &&
+	       (__u32)registers->di == first;
+}
+
+INLINE bool task__is_in_syscall(struct task_struct *task)
+{
+	const struct registers *registers = task__registers(task);
+
+	return (__s64)FIELD(registers, orig_ax) >= 0 &&
+	       FIELD(registers, cx) == FIELD(registers, ip);
 }
 
 /* A return from a signal handler has put back some of them, and not yet all. */

@@ -98,7 +98,7 @@ long bpf_probe_read_kernel_str(void *to, __u32 size, const void *from)
 	return fail_read(to, size);
 }
 
-#ifndef FOR_LINUX_6_1
+#ifndef WITHOUT_RDONLY_CAST
 void *bpf_rdonly_cast(const void *address, __u32 type)
 {
 	static struct timespec64 copy;
@@ -234,7 +234,7 @@ const struct bpf_walk *bpf_walk__run(struct space *space, const struct user_regs
 	memcpy(&kernel.registers, registers, MIN(sizeof(*registers), sizeof(kernel.registers)));
 	kernel.walker->record.time++;
 	walk__begin(kernel.walker, &kernel.task);
-	walk__run(kernel.walker, &kernel.task, walk__turn, 1);
+	walk__run(kernel.walker, &kernel.task, walk__loop, 1);
 	result.reason = kernel.walker->reason;
 	result.depth = kernel.walker->depth;
 	for (size_t i = 0; i < result.depth; i++) {

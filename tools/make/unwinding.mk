@@ -9,7 +9,7 @@ HOST_WALK_FLAGS := -fno-strict-aliasing -I$(BUILD)/generated
 $(addsuffix /tests/judge/bpf_walk.o,$(BUILD)/objects $(BUILD)/sanitized) \
 	tidy/tests/judge/bpf_walk.c: private COMPILE += $(HOST_WALK_FLAGS)
 # The checked judge reads kernel memory as Linux 6.1 must, so that both ways are judged.
-$(BUILD)/sanitized/tests/judge/bpf_walk.o: private COMPILE += -DFOR_LINUX_6_1
+$(BUILD)/sanitized/tests/judge/bpf_walk.o: private COMPILE += -DWITHOUT_RDONLY_CAST
 
 $(BUILD)/judge/single_step: $(SINGLE_STEP:%=$(JUDGE_OBJECTS)/%.o) $(BUILD)/libebpfprof.a
 	$(call show,LINK) $(CC) $(LDFLAGS) -o $@ $^ $(LDLIBS)

@@ -9,9 +9,9 @@ WALKER_MAP(fork_walkers);
 SEC("tp_btf/sched_process_fork")
 int sample_fork(void *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task__current();
 	__u32 cpu = bpf_get_smp_processor_id(), pid = task__pid(task);
-	struct walker *walker = bpf_map_lookup_elem(&fork_walkers, &cpu);
+	struct walker *walker = walkers__at(&fork_walkers, cpu);
 	enum cgroup_state match = target__match(task, pid);
 
 	if (!sampling || !walker || match == CGROUP_STATE_OTHER)

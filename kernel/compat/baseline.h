@@ -1,0 +1,39 @@
+/*
+ * The baseline object assumes nothing beyond Linux 5.10. It is compiled from the same source, with
+ * BASELINE defined. To load there, BPF code keeps to these rules, which cost the other objects
+ * nothing:
+ *
+ *   instead of                     write                             see
+ *   bpf_get_current_task_btf()     task__current()                   task.h
+ *   bpf_task_pt_regs(task)         task__registers(task)             task.h
+ *   task->__state                  task__state(task)                 task.h
+ *   task->mm->start_code           FIELD(FIELD(task, mm), start_code)  kernel_memory.h
+ *   __sync_*                       counter__*, flag__*, bit__*       atomics.h
+ *   bpf_loop                       DEFINE_LOOP                       loops.h
+ *   a lookup in a WALKER_MAP       walkers__at                       walker_maps.h
+ *
+ * A VERIFIED_ONCE function's pointers must point into one walker: see walker_maps.h. One that takes
+ * a pointer to anything else, such as the stack, is VERIFIED_ONCE_IF_ABLE.
+ *
+ * A hash map that a perf_event program uses must be preallocated.
+ */
+#pragma once
+
+#ifdef BASELINE
+
+#define IS_BASELINE true
+#define WITHOUT_RDONLY_CAST
+#define VERIFIED_ONCE_IF_ABLE static __attribute__((noinline, unused))
+/* A loop takes a call frame more there, of the 8 that the verifier allows. */
+#define APART_IF_ABLE static inline __attribute__((always_inline))
+
+#else
+
+#define IS_BASELINE false
+#define VERIFIED_ONCE_IF_ABLE __attribute__((noinline))
+#define APART_IF_ABLE static __attribute__((noinline))
+
+#endif
+
+/* The baseline has no helper that reads another task's memory. */
+#define WALKS_SLEEPERS (!IS_BASELINE && settings.walks_sleepers)
