@@ -87,6 +87,10 @@ static const struct probe probes[FEATURE_COUNT] = {
 				    TYPE(ENUM, "bpf_attach_type", has_value,
 					 "BPF_TRACE_KPROBE_SESSION"),
 				    .needs = BIT(FEATURE_COOKIES) },
+	/* The change left no type behind; this function came with it. */
+	[FEATURE_MULTI_UPROBES_OF_GROUP] = { "multi-uprobes-of-group",
+					     FUNCTION("uprobe_unregister_sync"),
+					     .needs = BIT(FEATURE_MULTI_UPROBES) },
 };
 
 static unsigned int present;

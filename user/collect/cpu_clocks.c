@@ -41,7 +41,7 @@ union side_record {
 	struct {
 		struct perf_event_header header;
 		uint32_t pid, parent_pid, tid, parent_tid;
-	} fork;
+	} fork; /* or exit */
 	struct {
 		struct perf_event_header header;
 		uint32_t pid, tid;
@@ -253,6 +253,11 @@ static void visit_record(const union side_record *record, const struct cpu_clock
 		   record->fork.pid == record->fork.tid) {
 		visitor->on_fork((pid_t)record->fork.pid, (pid_t)record->fork.parent_pid,
 				 visitor->context);
+	} else if (record->header.type == PERF_RECORD_EXIT) {
+		visitor->on_exit((pid_t)record->fork.pid, (pid_t)record->fork.tid,
+				 visitor->context);
+	} else if (record->header.type == PERF_RECORD_LOST) {
+		visitor->on_overflow(visitor->context);
 	}
 }
 

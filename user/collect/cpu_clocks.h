@@ -23,6 +23,8 @@ size_t cpu_clocks__bytes(void);
 struct cpu_clocks_visitor {
 	void (*on_mapping)(const struct new_mapping *mapping, void *context);
 	void (*on_fork)(pid_t pid, pid_t parent, void *context); /* a new process */
+	void (*on_exit)(pid_t pid, pid_t tid, void *context);    /* of any thread */
+	void (*on_overflow)(void *context);                      /* some of these were lost */
 	void *context;
 };
 

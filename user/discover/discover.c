@@ -125,9 +125,20 @@ static void on_fork(pid_t pid, pid_t parent, void *context)
 		processes__each_mapping(config->processes, pid, on_inherited_mapping, &scan);
 }
 
+static void on_thread_exit(pid_t pid, pid_t tid, void *context)
+{
+	events__on_exit(((struct discover *)context)->config.events, pid, tid);
+}
+
+static void on_overflow(void *context)
+{
+	events__on_overflow(((struct discover *)context)->config.events);
+}
+
 static void read_mappings(struct discover *discover)
 {
-	const struct cpu_clocks_visitor visitor = { on_mapping, on_fork, discover };
+	const struct cpu_clocks_visitor visitor = { on_mapping, on_fork, on_thread_exit,
+						    on_overflow, discover };
 	unsigned int fill = cpu_clocks__read(events__clocks(discover->config.events), &visitor);
 
 	discover->round_fill = MAX(discover->round_fill, fill);

@@ -139,8 +139,8 @@ int events__open(const struct event_context *context, struct events **out)
 	if (!err)
 		err = open_sources(events, context);
 	if (!err && programs__settings(events->programs)->spawn_sites)
-		err = spawns__start(events->programs, context->binaries, context->kept_budget,
-				    &events->spawns);
+		err = spawns__start(events->programs, context->binaries, context->processes,
+				    context->kept_budget, &events->spawns);
 	if (err)
 		return err;
 	err = drain__start(events->programs, context->batch_budget, context->batch_limit,
@@ -258,6 +258,20 @@ void events__on_fork(struct events *events, pid_t pid, pid_t parent)
 {
 	for_each_source(events, each, on_fork)
 		each->source->on_fork(each->state, pid, parent);
+}
+
+void events__on_exit(struct events *events, pid_t pid, pid_t tid)
+{
+	if (spawns__prober(events->spawns))
+		prober__on_exit(spawns__prober(events->spawns), pid, tid);
+	for_each_source(events, each, on_exit)
+		each->source->on_exit(each->state, pid, tid);
+}
+
+void events__on_overflow(struct events *events)
+{
+	for_each_source(events, each, on_overflow)
+		each->source->on_overflow(each->state);
 }
 
 bool events__await_mappings(const struct events *events)

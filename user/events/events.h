@@ -27,6 +27,8 @@ void events__hints(struct events *events, event_hint_fn *emit, void *context);
 const char *events__frame_name(struct events *events, uint64_t frame);
 void events__on_mapping(struct events *events, pid_t pid, uint32_t file_id);
 void events__on_fork(struct events *events, pid_t pid, pid_t parent);
+void events__on_exit(struct events *events, pid_t pid, pid_t tid);
+void events__on_overflow(struct events *events);
 void events__end_profile(struct events *events);
 void events__each_held(struct events *events, held_sample_fn *visit, void *context);
 

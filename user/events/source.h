@@ -15,6 +15,7 @@
 struct event_context {
 	struct programs *programs;
 	struct binaries *binaries;
+	struct processes *processes;
 	size_t batch_budget; /* for the samples that have no names yet */
 	size_t batch_limit;  /* beyond it, their stacks are cut */
 	size_t kept_budget;  /* for the records that one source holds on to */
@@ -55,6 +56,9 @@ struct event_source {
 	 */
 	void (*on_mapping)(void *state, pid_t pid, uint32_t file_id);
 	void (*on_fork)(void *state, pid_t pid, pid_t parent);
+	/* On the same thread: any thread has ended; news of these three kinds was lost. */
+	void (*on_exit)(void *state, pid_t pid, pid_t tid);
+	void (*on_overflow)(void *state);
 
 	/*
 	 * The rest run one at a time, on any thread. add_sample weighs a record, and returns 0,

@@ -36,6 +36,9 @@ struct probe_planner {
 	/* Once for each file. *out is empty, and most stay so. */
 	int (*plan)(void *context, uint32_t file_id, const struct mapped_file *file,
 		    struct probe_plan *out);
+	/* After that, whatever the plan. May be NULL. */
+	void (*review)(void *context, const char *path, const struct mapped_file *file,
+		       const struct probe_plan *plan);
 	/* Logs the first failure to attach. */
 	void (*explain)(const char *path, int err, bool ever_attached);
 };

@@ -3,14 +3,17 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "base/mapped_file.h"
+#include "user/bpf/features.h"
 #include "user/bpf/programs.h"
 
 #define UPROBE_MULTI_RETURN 1
+#define PATH_SIZE 80
 
 /* BPF_LINK_CREATE's argument, which libbpf 1.1 does not know. */
 struct multi_link_request {
@@ -63,18 +66,24 @@ static int attach_one(struct uprobes *uprobes, const struct bpf_program *program
 	return link ? vector__push(&uprobes->links, link) : -errno;
 }
 
+/* Our own mapping names the file even if it is deleted, or in a container. */
+static void name_file(const struct mapped_file *file, char path[PATH_SIZE])
+{
+	uintptr_t start = (uintptr_t)mapped_file__address(file);
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+
+	snprintf(path, PATH_SIZE, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start,
+		 start + ROUND_UP(mapped_file__size(file), page_size));
+}
+
 int uprobes__attach(struct uprobes *uprobes, const struct bpf_program *program,
 		    const struct mapped_file *file, const probe_list *probes, bool on_return,
 		    pid_t pid)
 {
-	uintptr_t start = (uintptr_t)mapped_file__address(file);
-	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-	char path[80];
+	char path[PATH_SIZE];
 	int err = 0;
 
-	/* Our own mapping names the file even if it is deleted, or in a container. */
-	snprintf(path, sizeof(path), "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start,
-		 start + ROUND_UP(mapped_file__size(file), page_size));
+	name_file(file, path);
 	if (probes->count && programs__use_multi_links() &&
 	    attach_together(uprobes, program, path, probes, on_return, pid) == 0)
 		return 0;
@@ -82,6 +91,51 @@ int uprobes__attach(struct uprobes *uprobes, const struct bpf_program *program,
 	vector__for_each(probes, probe) {
 		int failure = attach_one(uprobes, program, path, probe, on_return, pid);
 
+		err = failure ? failure : err;
+	}
+	return err;
+}
+
+static int read_event_type(void)
+{
+	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
+	char text[16];
+	int type;
+
+	if (!file)
+		return -errno;
+	type = fgets(text, sizeof(text), file) ? (int)strtol(text, NULL, 10) : -EIO;
+	fclose(file);
+	return type;
+}
+
+int uprobes__anchor(struct uprobes *uprobes, const struct mapped_file *file,
+		    const probe_list *probes, pid_t tid)
+{
+	char path[PATH_SIZE];
+	int type = read_event_type();
+	int err = type < 0 ? type
+			   : vector__reserve(&uprobes->fds, uprobes->fds.count + probes->count);
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = (uint32_t)type,
+		.disabled = 1,
+		.uprobe_path = (uintptr_t)path,
+	};
+
+	if (err)
+		return err;
+	/* An older multi-link runs its program only in the memory of the main thread. */
+	if (!features__has(FEATURE_MULTI_UPROBES_OF_GROUP))
+		return -EOPNOTSUPP;
+	name_file(file, path);
+	vector__for_each(probes, probe) {
+		int fd, failure;
+
+		attributes.probe_offset = probe->offset;
+		fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1,
+				  PERF_FLAG_FD_CLOEXEC);
+		failure = fd < 0 ? -errno : vector__push(&uprobes->fds, fd);
 		err = failure ? failure : err;
 	}
 	return err;

@@ -160,6 +160,34 @@ int proc__each_thread(const struct proc *proc, pid_t pid, pid_visitor visit, voi
 	return stream__each_name(open_numbered(number, "task", O_RDONLY), visit_numbered, &listing);
 }
 
+struct thread_search {
+	const struct proc *proc;
+	pid_t process; /* as /proc counts */
+};
+
+static int find_running_thread(char *name, void *context)
+{
+	const struct thread_search *search = context;
+	pid_t number = (pid_t)strtol(name, NULL, 10);
+	char path[32];
+
+	snprintf(path, sizeof(path), "task/%d/stat", number);
+	if (!proc_files__is_running(open_numbered(search->process, path, O_RDONLY)))
+		return 0;
+	return id_at_our_level(search->proc, number);
+}
+
+pid_t proc__running_thread(const struct proc *proc, pid_t pid)
+{
+	struct thread_search search = { proc, number_of(proc, pid) };
+
+	if (search.process < 0)
+		return search.process;
+	return stream__each_name(open_numbered(search.process, "task", O_RDONLY),
+				 find_running_thread, &search)
+		       ?: -ESRCH;
+}
+
 int proc__info(const struct proc *proc, pid_t pid, struct process_info *out)
 {
 	pid_t number = number_of(proc, pid);

@@ -23,4 +23,5 @@ int proc__open(const struct proc *proc, pid_t pid, const char *name, int flags);
 
 int proc__each_pid(const struct proc *proc, pid_visitor visit, void *context);
 int proc__each_thread(const struct proc *proc, pid_t pid, pid_visitor visit, void *context);
+pid_t proc__running_thread(const struct proc *proc, pid_t pid);
 int proc__info(const struct proc *proc, pid_t pid, struct process_info *out);

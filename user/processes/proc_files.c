@@ -1,6 +1,7 @@
 #include "user/processes/proc_files.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "base/clock.h"
 #include "user/processes/stream.h"
 
+#define PF_EXITING 0x00000004
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
@@ -91,4 +93,27 @@ int proc_files__read_stat(int fd, struct process_info *out)
 	out->start_ns =
 		strtoull(fields[START_TIME], NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 	return 0;
+}
+
+bool proc_files__is_running(int fd)
+{
+	enum {
+		STATE = 3,
+		FLAGS = 9,
+		PENDING_SIGNALS = 31
+	};
+	const char *fields[PENDING_SIGNALS + 1];
+	char text[1024], *rest;
+
+	if (stream__text(fd, text, sizeof(text)))
+		return false;
+	rest = strrchr(text, ')');
+	if (!rest || !rest[1])
+		return false;
+	rest += 2;
+	for (int i = STATE; i <= PENDING_SIGNALS; i++)
+		fields[i] = strsep(&rest, " ");
+	/* exit() and exec end the other threads by SIGKILL. */
+	return rest && !(strtoul(fields[FLAGS], NULL, 10) & PF_EXITING) &&
+	       !(strtoul(fields[PENDING_SIGNALS], NULL, 10) & 1UL << (SIGKILL - 1));
 }

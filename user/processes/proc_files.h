@@ -23,3 +23,6 @@ int proc_files__read_status(int fd, struct proc_status *status);
 
 /* Sets the name, the start and the three flags. */
 int proc_files__read_stat(int fd, struct process_info *out);
+
+/* From a thread's stat: whether it has neither begun to exit nor been told to. */
+bool proc_files__is_running(int fd);

@@ -87,6 +87,22 @@ int processes__each_thread(struct processes *processes, pid_t pid, pid_visitor v
 	return proc__each_thread(&processes->proc, pid, visit, context);
 }
 
+pid_t processes__running_thread(struct processes *processes, pid_t pid)
+{
+	return proc__running_thread(&processes->proc, pid);
+}
+
+bool processes__has_ended(struct processes *processes, pid_t pid, uint64_t start_time)
+{
+	struct process_info info;
+
+	if (process__has_ended(pid))
+		return true;
+	/* /proc rounds down to a tick, so a later start than the true one is another process's. */
+	return !processes__info(processes, pid, &info) &&
+	       (info.pid != pid || info.start_ns > start_time);
+}
+
 int processes__each_mapping(struct processes *processes, pid_t pid, mapping_visitor visit,
 			    void *context)
 {

@@ -34,6 +34,12 @@ int processes__each_pid(struct processes *processes, pid_visitor visit, void *co
 int processes__each_thread(struct processes *processes, pid_t pid, pid_visitor visit,
 			   void *context);
 
+/* Returns the id of the oldest thread that is not exiting: the pid, while the main thread runs. */
+pid_t processes__running_thread(struct processes *processes, pid_t pid);
+
+/* Whether the process that began at that time, on CLOCK_BOOTTIME, is gone or has lost its pid. */
+bool processes__has_ended(struct processes *processes, pid_t pid, uint64_t start_time);
+
 /* Executable mappings only, in order of address. */
 int processes__each_mapping(struct processes *processes, pid_t pid, mapping_visitor visit,
 			    void *context);

@@ -23,6 +23,7 @@ struct summary {
 	size_t hint_count;
 	size_t children_left_out; /* for want of --children */
 	bool targets_by_name;     /* so perhaps there was no target at all */
+	bool only_allocations;    /* so a busy target may have no samples */
 	bool sought_lines;        /* so a frame without a line is of a file that has none */
 };
 

@@ -119,6 +119,16 @@ static void print_coarsening(FILE *stream, const struct profile *profile, uint64
 		print_complete_share(stream, profile, event);
 }
 
+/* The hints go on to say which allocations were missed. */
+static void print_losses(FILE *stream, uint64_t lost)
+{
+	bool has_missed = metric__sum("alloc_missed", NULL);
+
+	if (lost || !has_missed)
+		fprintf(stream, ", %s lost", lost ? quantity__count(lost).text : "none");
+	fputs(has_missed ? ", but not all allocations were seen.\n" : ".\n", stream);
+}
+
 static void print_completeness(FILE *stream, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -136,7 +146,7 @@ static void print_completeness(FILE *stream, const struct summary *summary)
 		if (guessed)
 			fprintf(stream, " (%s guessed by frame pointer)",
 				quantity__share(guessed, samples).text);
-		fprintf(stream, ", %s lost.\n", lost ? quantity__count(lost).text : "none");
+		print_losses(stream, lost);
 		print_reasons(stream, profile, counts, samples);
 		if (coarsened)
 			print_coarsening(stream, profile, coarsened);
@@ -149,6 +159,16 @@ static void print_completeness(FILE *stream, const struct summary *summary)
 	} else if (summary->children_left_out) {
 		fputs("No samples: the target's children were left out. Add --children to include "
 		      "them.\n",
+		      stream);
+	} else if (metric__sum("alloc_missed", NULL)) {
+		fputs("No samples, but not all allocations were seen.\n", stream);
+	} else if (summary->only_allocations && metric__sum("alloc_traps", NULL)) {
+		fputs("No samples: the target allocated too little. Lower --alloc-interval.\n",
+		      stream);
+	} else if (summary->only_allocations && !summary->targets_by_name) {
+		fputs("No samples: the target called no allocator that is probed. -e rss sees "
+		      "memory "
+		      "from any source.\n",
 		      stream);
 	} else if (summary->targets_by_name) {
 		fputs("No samples: no process has that name, or those that do were idle.\n"

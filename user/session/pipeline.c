@@ -190,6 +190,7 @@ static int open_events(struct pipeline *pipeline)
 	const struct event_context context = {
 		pipeline->programs,
 		pipeline->sources.binaries,
+		pipeline->sources.processes,
 		pipeline->budget.samples,
 		pipeline->budget.batch,
 		pipeline->budget.kept,
@@ -312,6 +313,9 @@ int pipeline__start(struct pipeline *pipeline)
 
 void pipeline__stop(struct pipeline *pipeline)
 {
+	/* A child that came and went just now is still to be counted as missed. */
+	if (events__await_mappings(pipeline->sources.events))
+		discover__catch_up(pipeline->discover, clock__monotonic() + CATCH_UP_TIMEOUT / 4);
 	pipeline->stop_time = clock__monotonic();
 	events__stop(pipeline->sources.events);
 	/* An agent must end in time, and has had its earlier intervals to download in. */

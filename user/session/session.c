@@ -240,6 +240,9 @@ static void print_summary(struct session *session, const struct profile *profile
 				   .children_left_out =
 					   pipeline__children_left_out(session->pipeline),
 				   .targets_by_name = session->config->name_count > 0,
+				   .only_allocations =
+					   !(session->config->events &
+					     ~(EVENT_BIT(EVENT_ALLOC) | EVENT_BIT(EVENT_INUSE))),
 				   .sought_lines = session->config->lines };
 	struct pool hints = {};
 	char *text = NULL;

@@ -63,8 +63,8 @@ void spawns__configure(struct programs *programs, const struct programs_config *
 	programs__size_lru(programs, "go_layouts", 1024);
 }
 
-int spawns__start(struct programs *programs, struct binaries *binaries, size_t budget,
-		  struct spawns **out)
+int spawns__start(struct programs *programs, struct binaries *binaries, struct processes *processes,
+		  size_t budget, struct spawns **out)
 {
 	const struct program_settings *settings = programs__settings(programs);
 	struct spawns *spawns = *out = malloc(sizeof(*spawns));
@@ -92,7 +92,7 @@ int spawns__start(struct programs *programs, struct binaries *binaries, size_t b
 	}
 	if (!settings->reads_runtimes)
 		return 0;
-	err = prober__start(programs, binaries, &task_probes, programs, &spawns->prober);
+	err = prober__start(programs, binaries, processes, &task_probes, programs, &spawns->prober);
 	return err ? log__cannot_start("to follow spawns", err) : 0;
 }
 

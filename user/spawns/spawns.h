@@ -5,6 +5,7 @@
 
 struct binaries;
 struct prober;
+struct processes;
 struct spawn_chain;
 struct spawns;
 
@@ -12,8 +13,8 @@ struct spawns;
 void spawns__configure(struct programs *programs, const struct programs_config *config);
 
 /* Follows spawns from now on. Logs why it fails. If *out is set, stop and free it even so. */
-int spawns__start(struct programs *programs, struct binaries *binaries, size_t budget,
-		  struct spawns **out);
+int spawns__start(struct programs *programs, struct binaries *binaries, struct processes *processes,
+		  size_t budget, struct spawns **out);
 
 /* These three take NULL. After the first, the targets pay nothing more. */
 void spawns__stop(struct spawns *spawns);

@@ -7,6 +7,7 @@
 #include "kernel/abi/alloc.h"
 #include "user/events/alloc/allocations.h"
 #include "user/events/alloc/entry_frames.h"
+#include "user/events/alloc/gaps.h"
 #include "user/events/alloc/probe_plan.h"
 #include "user/events/source.h"
 #include "user/host/host.h"
@@ -20,6 +21,7 @@ struct alloc {
 	struct entry_frames entries;
 	struct prober *prober;
 	struct allocations allocations;
+	struct gaps gaps;
 
 	struct metric *traps, *blocks_refused;
 	uint64_t counted_at;
@@ -57,6 +59,12 @@ static int plan_probes(void *state, uint32_t file_id, const struct mapped_file *
 	return 0;
 }
 
+static void review_file(void *state, const char *path, const struct mapped_file *file,
+			const struct probe_plan *plan)
+{
+	gaps__review_file(&((struct alloc *)state)->gaps, path, file, plan->calls.count > 0);
+}
+
 static void explain_refusal(const char *path, int err, bool ever_attached)
 {
 	if (ever_attached)
@@ -73,6 +81,7 @@ static const struct probe_planner planner = {
 	.return_program = "note_return",
 	.purpose = "allocations are sampled",
 	.plan = plan_probes,
+	.review = review_file,
 	.explain = explain_refusal,
 };
 
@@ -91,7 +100,9 @@ static int open_alloc(const struct event_context *context, void **state)
 	alloc->traps = metric__counter("alloc_traps", "Probes that the targets have run into.");
 	alloc->blocks_refused = metric__counter(
 		"alloc_blocks_refused", "Sampled blocks that --inuse had no room to follow.");
-	err = prober__start(context->programs, context->binaries, &planner, alloc, &alloc->prober);
+	gaps__init(&alloc->gaps, alloc->allocations.blocks_fd >= 0);
+	err = prober__start(context->programs, context->binaries, context->processes, &planner,
+			    alloc, &alloc->prober);
 	if (!err)
 		return 0;
 	free(alloc);
@@ -146,15 +157,16 @@ static void update_counts(void *state)
 		alloc->warned_of_cost = true;
 	}
 	alloc->counted_at = now;
+	gaps__update_counts(&alloc->gaps, alloc->prober);
 	metric__set(alloc->traps, traps);
 	metric__set(alloc->blocks_refused, programs__tally(alloc->programs, TALLY_BLOCKS_REFUSED));
 }
 
 static void hint(void *state, event_hint_fn *emit, void *context)
 {
-	if (!prober__ever_attached(((struct alloc *)state)->prober))
-		emit(context, "No allocator was found. A stripped static program hides its malloc: "
-			      "profile a build that has symbols. Go's own heap is not seen.");
+	struct alloc *alloc = state;
+
+	gaps__explain(&alloc->gaps, alloc->prober, emit, context);
 }
 
 /* An allocator's function goes by the name that programs call, not by one of its own. */
@@ -171,6 +183,16 @@ static void on_mapping(void *state, pid_t pid, uint32_t file_id)
 static void on_fork(void *state, pid_t pid, pid_t parent)
 {
 	prober__on_fork(((struct alloc *)state)->prober, pid, parent);
+}
+
+static void on_thread_exit(void *state, pid_t pid, pid_t tid)
+{
+	prober__on_exit(((struct alloc *)state)->prober, pid, tid);
+}
+
+static void on_overflow(void *state)
+{
+	prober__on_overflow(((struct alloc *)state)->prober);
 }
 
 static int add_sample(void *state, const struct sample_record *record, struct batch *batch)
@@ -204,6 +226,8 @@ const struct event_source alloc_source = {
 	.frame_name = frame_name,
 	.on_mapping = on_mapping,
 	.on_fork = on_fork,
+	.on_exit = on_thread_exit,
+	.on_overflow = on_overflow,
 	.add_sample = add_sample,
 	.end_profile = end_profile,
 	.each_held = each_held,
