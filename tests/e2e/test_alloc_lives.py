@@ -115,7 +115,7 @@ def test_a_child_and_a_library_that_are_probed_late_are_counted():
     life = Life()
     life.profile()
 
-    life.do_until_probed("dlopen libstdc++.so.6")
+    life.do_until_probed("dlopen libmimalloc.so")
     life.do_until_probed("fork")
     life.do("first")
     run = life.profiler.stop()
