@@ -39,6 +39,7 @@ static void the_later_wait_is_kept_whichever_arrives_first(void **state)
 {
 	struct waits waits = waits__new(-1, MIB, false);
 
+	(void)state;
 	begin(&waits, 100);
 	begin(&waits, 200);
 	assert_int_equal(end(&waits, 100, 150), 0);
