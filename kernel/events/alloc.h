@@ -2,6 +2,7 @@
  * The alloc event: uprobes on an allocator's functions. Each call is sampled on its own, with odds
  * of its size to the interval. One that the allocator made itself shows that in its stack, and user
  * space drops it; one that the allocator made by a jump does not, and is recognised here.
+ * User space chooses each probe's instruction, and says in its cookie what to read there.
  */
 #pragma once
 
@@ -14,20 +15,15 @@
 #define ALLOC_INTERVAL (settings.periods[EVENT_ALLOC])
 #define FOLLOWS_BLOCKS (settings.events & EVENT_BIT(EVENT_INUSE))
 
+/* The frames of the unprobed wrappers between a jump and the next probe take less than this. */
+#define LARGEST_WRAPPER_FRAMES 4096
+
+/* With a rank of 0 the jump was seen, and only `sp` is set. */
 struct last_call {
 	__u64 sp, return_address, size, rank;
 };
 
-struct open_call_key {
-	__u64 tid, sp;
-};
-
-struct open_call {
-	__u64 time;
-	__u64 result_at; /* for posix_memalign, else 0 */
-};
-
-/* By thread: its last call of a function that may tail-call another, as operator new[] does. */
+/* By thread: its last call, if that has jumped to another allocator function or may have. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__type(key, __u32);
@@ -49,23 +45,37 @@ struct {
 
 WALKER_MAP(alloc_walkers);
 
-/* A jump leaves sp and the return address as they were, unless a return probe has replaced it. */
+/* The verifier allows only fixed offsets into a program's context. */
+INLINE __u64 registers__word(const struct registers *registers, __u64 index)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const __u64 *)registers + index);
+	return word;
+}
+
+/* Whether the call continues the thread's last one. If so, *outer_sp is that one's. */
 INLINE bool call__came_by_jump(const struct registers *registers, struct task_struct *task,
-			       __u64 size, __u64 rank)
+			       struct last_call call, __u64 *outer_sp)
 {
 	__u32 tid = FIELD(task, pid);
 	const struct last_call *last = bpf_map_lookup_elem(&last_calls, &tid);
-	struct last_call call = { .sp = registers->sp, .size = size, .rank = rank };
-	bool jumped = last && last->sp == call.sp && last->size == size && last->rank > rank;
+	bool jumped = false;
 
-	if (jumped || rank)
-		call.return_address = registers__return_address(registers);
-	if (jumped && call.return_address != last->return_address)
-		jumped = call.return_address ==
-			 FIELD(FIELD(FIELD(task, mm), uprobes_state.xol_area), vaddr);
-	if (rank)
+	if (last || call.rank)
+		call.return_address = registers__return_address(registers, call.sp);
+	if (last) {
+		*outer_sp = last->sp;
+		if (!last->rank)
+			jumped = last->sp - call.sp < LARGEST_WRAPPER_FRAMES;
+		else /* a jump leaves sp and the return address as they were */
+			jumped = last->sp == call.sp && last->size == call.size &&
+				 last->return_address == call.return_address &&
+				 last->rank > call.rank;
+	}
+	if (call.rank)
 		bpf_map_update_elem(&last_calls, &tid, &call, BPF_ANY);
-	else if (jumped)
+	else if (last)
 		bpf_map_delete_elem(&last_calls, &tid);
 	return jumped;
 }
@@ -75,10 +85,11 @@ INLINE __u64 call__product(__u64 count, __u64 size)
 	return size && count >= LARGEST_ALLOCATION / size ? LARGEST_ALLOCATION : count * size;
 }
 
-INLINE __u64 call__size(const struct registers *registers, enum allocator_call call)
+INLINE __u64 call__size(const struct registers *registers, union probe_cookie cookie, __u64 first)
 {
-	__u64 first = registers__argument(registers, 0), second = registers__argument(registers, 1),
-	      third = registers__argument(registers, 2);
+	enum allocator_call call = cookie.call;
+	__u64 second = call == CALL_MALLOC ? 0 : registers__word(registers, cookie.second);
+	__u64 third = call == CALL_MALLOC ? 0 : registers__word(registers, cookie.third);
 
 	switch (call) {
 	case CALL_MALLOC:
@@ -115,8 +126,7 @@ INLINE struct walker *alloc_walkers__claim(void)
 	return walker;
 }
 
-INLINE void call__sample(const struct registers *registers, struct task_struct *task, __u64 size,
-			 enum allocator_call call)
+INLINE void call__sample(struct task_struct *task, __u64 sp, __u64 size, __u64 result_at)
 {
 	__u32 pid = task__pid(task);
 	enum cgroup_state match = target__match(task, pid);
@@ -128,34 +138,58 @@ INLINE void call__sample(const struct registers *registers, struct task_struct *
 	walker->record.weight = size;
 	sample__add_user_frames(walker, task, BUDGET_BURST);
 	if (sample__send(walker) && FOLLOWS_BLOCKS) {
-		struct open_call_key key = { FIELD(task, pid), registers->sp };
-		struct open_call open = { .time = walker->record.time };
+		struct open_call_key key = { pid, sp };
+		struct open_call open = { walker->record.tid, walker->record.time, result_at };
 
-		if (call == CALL_POSIX_MEMALIGN)
-			open.result_at = registers__argument(registers, 0);
 		bpf_map_update_elem(&open_calls, &key, &open, BPF_ANY);
+		tally(TALLY_CALLS_OPENED);
 	}
 	walker__release(walker);
 }
 
-/* `sp` is as it was at the call's first instruction. */
-INLINE void call__returned(struct task_struct *task, __u64 sp, __u64 result)
+/* A call that jumped to a wrapper gets its result from the function that the wrapper calls. */
+INLINE void call__move(struct task_struct *task, __u64 from, __u64 to)
 {
-	struct open_call_key key = { FIELD(task, pid), sp };
-	const struct open_call *open = bpf_map_lookup_elem(&open_calls, &key);
-	struct block_key block = { .address = result };
-	struct allocation_id id;
+	struct open_call_key old = { task__pid(task), from }, new = { old.pid, to };
+	const struct open_call *found = bpf_map_lookup_elem(&open_calls, &old);
+	struct open_call open;
 
-	if (!open)
+	if (!found)
 		return;
-	id = (struct allocation_id){ task__tid(task), open->time };
-	if (open->result_at) {
-		block.address = 0;
-		if (!(int)result)
-			bpf_probe_read_user(&block.address, 8, (void *)open->result_at);
-	}
+	open = *found;
+	bpf_map_update_elem(&open_calls, &new, &open, BPF_ANY);
+	bpf_map_delete_elem(&open_calls, &old);
+}
+
+/* An earlier call with this sp has left unseen, and must not take the new one's result. */
+INLINE void call__forget(struct task_struct *task, __u64 sp)
+{
+	struct open_call_key key = { task__pid(task), sp };
+
+	if (bpf_map_lookup_elem(&open_calls, &key))
+		bpf_map_delete_elem(&open_calls, &key);
+}
+
+INLINE void call__close(const struct registers *registers, struct task_struct *task,
+			union probe_cookie cookie, __u64 sp)
+{
+	struct open_call_key key = { task__pid(task), sp };
+	const struct open_call *open = bpf_map_lookup_elem(&open_calls, &key);
+	struct block_key block = { key.pid, 0 };
+	struct allocation_id id;
+	__u64 result = 0;
+
+	if (!open || (open->result_at && cookie.exit != EXIT_RETURN))
+		return;
+	id = (struct allocation_id){ open->tid, open->time };
+	if (cookie.exit != EXIT_FAILURE_AHEAD)
+		result = registers__word(registers, cookie.result) + cookie.result_offset * 8ULL;
+	if (!open->result_at)
+		block.address = result;
+	else if (!(int)result && bpf_probe_read_user(&block.address, 8, (void *)open->result_at))
+		return;
+	tally(TALLY_CALLS_CLOSED);
 	bpf_map_delete_elem(&open_calls, &key);
-	block.pid = task__pid(task);
 	if (block.address && bpf_map_update_elem(&blocks, &block, &id, BPF_ANY))
 		tally(TALLY_BLOCKS_REFUSED);
 }
@@ -169,37 +203,65 @@ INLINE void block__free(struct task_struct *task, __u64 address)
 		bpf_map_delete_elem(&blocks, &block);
 }
 
+INLINE void call__begin(const struct registers *registers, struct task_struct *task,
+			union probe_cookie cookie)
+{
+	enum allocator_call call = cookie.call;
+	__u64 first = registers__word(registers, cookie.first), outer_sp = 0;
+	struct last_call this = { .sp = registers->sp + cookie.depth * 8ULL, .rank = cookie.rank };
+
+	if (FOLLOWS_BLOCKS &&
+	    (call == CALL_FREE || call == CALL_REALLOC || call == CALL_REALLOCARRAY))
+		block__free(task, first);
+	if (call == CALL_FREE)
+		return;
+	if (call == CALL_REALLOC && first)
+		this.rank = 0;
+	this.size = call__size(registers, cookie, first);
+	if (call__came_by_jump(registers, task, this, &outer_sp)) {
+		if (FOLLOWS_BLOCKS && outer_sp != this.sp) {
+			call__forget(task, this.sp);
+			call__move(task, outer_sp, this.sp);
+		}
+		return;
+	}
+	if (FOLLOWS_BLOCKS)
+		call__forget(task, this.sp);
+	if (this.size < LARGEST_ALLOCATION && call__is_drawn(this.size))
+		call__sample(task, this.sp, this.size, call == CALL_POSIX_MEMALIGN ? first : 0);
+}
+
+INLINE void call__end(const struct registers *registers, struct task_struct *task,
+		      union probe_cookie cookie)
+{
+	__u64 sp = registers->sp, fp = registers__frame_pointer(registers);
+	__u32 tid = FIELD(task, pid);
+
+	if (cookie.condition && !registers__meet(registers, cookie.condition))
+		return;
+	/* Or the compiler chooses between two offsets into the context, and loads once. */
+	barrier_var(sp);
+	barrier_var(fp);
+	sp = (cookie.frame_from_fp ? fp : sp) + cookie.frame * 8ULL;
+	if (cookie.exit == EXIT_HANDOVER)
+		bpf_map_update_elem(&last_calls, &tid, &(struct last_call){ .sp = sp }, BPF_ANY);
+	else if (FOLLOWS_BLOCKS)
+		call__close(registers, task, cookie, sp);
+}
+
 SEC("uprobe")
 int note_call(struct registers *registers)
 {
 	struct task_struct *task = task__current();
-	__u64 cookie = bpf_get_attach_cookie(registers), rank = PROBE_RANK(cookie), size;
-	enum allocator_call call = PROBE_CALL(cookie);
-	__u64 pointer = registers__argument(registers, 0);
+	union probe_cookie cookie = { .bits = bpf_get_attach_cookie(registers) };
 
-	if (!sampling)
+	/* The probes by which user space measures a trap's cost have no cookie. */
+	if (!sampling || !cookie.bits)
 		return 0;
-	tally(TALLY_ALLOCATOR_CALLS);
-	if (FOLLOWS_BLOCKS && call == CALL_RETURN)
-		call__returned(task, registers->sp, registers__result(registers));
-	if (FOLLOWS_BLOCKS &&
-	    (call == CALL_FREE || call == CALL_REALLOC || call == CALL_REALLOCARRAY))
-		block__free(task, pointer);
-	if (call == CALL_REALLOC && pointer)
-		rank = 0;
-	size = call__size(registers, call);
-	if (size && size < LARGEST_ALLOCATION && !call__came_by_jump(registers, task, size, rank) &&
-	    call__is_drawn(size))
-		call__sample(registers, task, size, call);
-	return 0;
-}
-
-SEC("uretprobe")
-int note_return(struct registers *registers)
-{
-	if (!sampling)
-		return 0;
-	tally(TALLY_ALLOCATOR_CALLS);
-	call__returned(task__current(), registers->sp - RETURN_SIZE, registers__result(registers));
+	tally(cookie.is_stepped ? TALLY_STEPPED_TRAPS : TALLY_EMULATED_TRAPS);
+	if (cookie.call)
+		call__begin(registers, task, cookie);
+	if (cookie.exit)
+		call__end(registers, task, cookie);
 	return 0;
 }

@@ -73,15 +73,23 @@ INLINE __u64 registers__argument(const struct registers *registers, int number)
 	return registers->x[number];
 }
 
-INLINE __u64 registers__result(const struct registers *registers)
+INLINE __u64 registers__frame_pointer(const struct registers *registers)
 {
-	return registers->x[0];
+	return registers->x[29];
 }
 
-/* At a function's first instruction. */
-INLINE __u64 registers__return_address(const struct registers *registers)
+/* Before the function has made a call. `sp` is that of its first instruction. */
+INLINE __u64 registers__return_address(const struct registers *registers,
+				       __u64 sp __attribute__((unused)))
 {
-	return registers->x[30];
+	return UNWIND_CODE_ADDRESS(registers->x[30]);
+}
+
+/* No probe has a condition here, since the kernel emulates the return instruction itself. */
+INLINE bool registers__meet(const struct registers *registers __attribute__((unused)),
+			    __u32 condition __attribute__((unused)))
+{
+	return true;
 }
 
 /* A breakpoint leaves the pc on itself. */

@@ -86,18 +86,31 @@ INLINE __u64 registers__argument(const struct registers *registers, int number)
 	return number == 0 ? registers->di : number == 1 ? registers->si : registers->dx;
 }
 
-INLINE __u64 registers__result(const struct registers *registers)
+INLINE __u64 registers__frame_pointer(const struct registers *registers)
 {
-	return registers->ax;
+	return registers->bp;
 }
 
-/* At a function's first instruction. */
-INLINE __u64 registers__return_address(const struct registers *registers)
+/* Before the function has made a call. `sp` is that of its first instruction. */
+INLINE __u64 registers__return_address(const struct registers *registers __attribute__((unused)),
+				       __u64 sp)
 {
 	__u64 address;
 
-	bpf_probe_read_user(&address, sizeof(address), (void *)registers->sp);
+	bpf_probe_read_user(&address, sizeof(address), (void *)sp);
 	return address;
+}
+
+/* Whether a jump with this condition code is taken. Each odd code negates the one before it. */
+INLINE bool registers__meet(const struct registers *registers, __u32 condition)
+{
+	__u64 flags = registers->flags;
+	__u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	__u32 even_codes = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+			   parity << 5 | less << 6 | (less | zero) << 7;
+
+	return (even_codes >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
 /* A breakpoint leaves ip after itself, until the kernel has found its uprobe. */

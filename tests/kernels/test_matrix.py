@@ -161,7 +161,7 @@ def test_no_program_uses_half_of_the_verifiers_limit(guest, headroom):
     log = guest.run("shapes").stderr + guest.run("events").stderr
     found = re.findall(r"verifier: (\S+) (\d+) instructions", log)
     counts = headroom[guest.name] = dict(sorted((name, int(count)) for name, count in found))
-    assert {"sample_cpu", "sample_sleeper", "note_return", "match_running"} < set(counts)
+    assert {"sample_cpu", "sample_sleeper", "note_call", "match_running"} < set(counts)
     assert max(counts.values()) <= 500_000, counts
 
 

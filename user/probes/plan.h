@@ -11,27 +11,23 @@ struct mapped_file;
 struct probe {
 	uint64_t offset;
 	uint64_t cookie;
-	/* For a function that allocates: its size, and the name that programs call it by. */
-	uint64_t size;
-	const char *name;
 };
 
 typedef VECTOR(struct probe) probe_list;
 
 struct probe_plan {
-	probe_list calls, returns;
+	probe_list calls;
 };
 
 static inline void probe_plan__free(struct probe_plan *plan)
 {
 	vector__free(&plan->calls);
-	vector__free(&plan->returns);
 }
 
 /* Its functions are called on the prober's thread. */
 struct probe_planner {
 	const char *thread_name;
-	const char *call_program, *return_program;
+	const char *call_program;
 	const char *purpose; /* goes on with " in only 256 processes" */
 	/* Once for each file. *out is empty, and most stay so. */
 	int (*plan)(void *context, uint32_t file_id, const struct mapped_file *file,

@@ -171,18 +171,11 @@ static int attach_programs(struct probed *probed, struct uprobes *uprobes, pid_t
 			   const struct symbol_file *file, const struct probe_plan *plan)
 {
 	const struct probe_planner *planner = probed->planner;
-	/* The return probes go in first, or a sampled call could return unseen. */
-	int return_err =
-		!plan->returns.count
-			? 0
-			: uprobes__attach(uprobes,
-					  programs__find(probed->programs, planner->return_program),
-					  file->mapped, &plan->returns, true, task);
 	int err = uprobes__attach(uprobes, programs__find(probed->programs, planner->call_program),
-				  file->mapped, &plan->calls, false, task);
+				  file->mapped, &plan->calls, task);
 
 	probed->ever_attached |= uprobes->fds.count || uprobes->links.count;
-	return err ? err : return_err;
+	return err;
 }
 
 /* A multi-link takes only a main thread, but goes on running its program for the others. */
@@ -197,8 +190,8 @@ static int attach_to_thread(struct probed *probed, struct probed_process *proces
 static void report(struct probed *probed, struct probed_process *process,
 		   const struct symbol_file *file, const struct probe_plan *plan, int err)
 {
-	log_debug("%zu probes in %s for process %d: %s", plan->calls.count + plan->returns.count,
-		  file->path, process->pid, strerror(-err));
+	log_debug("%zu probes in %s for process %d: %s", plan->calls.count, file->path,
+		  process->pid, strerror(-err));
 	if (!err || err == -ESRCH || process__has_ended(process->pid))
 		return;
 	count_miss(probed, process, MISS_REFUSED);

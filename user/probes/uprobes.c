@@ -23,7 +23,7 @@ struct multi_link_request {
 };
 
 static int attach_together(struct uprobes *uprobes, const struct bpf_program *program,
-			   const char *path, const probe_list *probes, bool on_return, pid_t pid)
+			   const char *path, const probe_list *probes, pid_t pid)
 {
 	uint64_t *offsets = calloc(2 * probes->count, sizeof(*offsets));
 	struct multi_link_request request = {
@@ -33,7 +33,6 @@ static int attach_together(struct uprobes *uprobes, const struct bpf_program *pr
 		.offsets = (uintptr_t)offsets,
 		.cookies = (uintptr_t)offsets + probes->count * sizeof(*offsets),
 		.count = (uint32_t)probes->count,
-		.probe_flags = on_return ? UPROBE_MULTI_RETURN : 0,
 		.pid = (uint32_t)pid,
 	};
 	int fd, err = offsets ? vector__reserve(&uprobes->fds, uprobes->fds.count + 1) : -ENOMEM;
@@ -51,15 +50,14 @@ static int attach_together(struct uprobes *uprobes, const struct bpf_program *pr
 }
 
 static int attach_one(struct uprobes *uprobes, const struct bpf_program *program, const char *path,
-		      const struct probe *probe, bool on_return, pid_t pid)
+		      const struct probe *probe, pid_t pid)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie, .retprobe = on_return);
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
 	struct bpf_link *link;
 
 	if (programs__use_multi_links())
 		return attach_together(uprobes, program, path,
-				       &(probe_list){ (struct probe *)probe, 1, 1 }, on_return,
-				       pid);
+				       &(probe_list){ (struct probe *)probe, 1, 1 }, pid);
 	if (vector__reserve(&uprobes->links, uprobes->links.count + 1))
 		return -ENOMEM;
 	link = bpf_program__attach_uprobe_opts(program, pid, path, probe->offset, &options);
@@ -77,19 +75,18 @@ static void name_file(const struct mapped_file *file, char path[PATH_SIZE])
 }
 
 int uprobes__attach(struct uprobes *uprobes, const struct bpf_program *program,
-		    const struct mapped_file *file, const probe_list *probes, bool on_return,
-		    pid_t pid)
+		    const struct mapped_file *file, const probe_list *probes, pid_t pid)
 {
 	char path[PATH_SIZE];
 	int err = 0;
 
 	name_file(file, path);
 	if (probes->count && programs__use_multi_links() &&
-	    attach_together(uprobes, program, path, probes, on_return, pid) == 0)
+	    attach_together(uprobes, program, path, probes, pid) == 0)
 		return 0;
 	/* An instruction that the kernel cannot probe costs only its own function. */
 	vector__for_each(probes, probe) {
-		int failure = attach_one(uprobes, program, path, probe, on_return, pid);
+		int failure = attach_one(uprobes, program, path, probe, pid);
 
 		err = failure ? failure : err;
 	}

@@ -14,8 +14,7 @@ struct uprobes {
 };
 
 int uprobes__attach(struct uprobes *uprobes, const struct bpf_program *program,
-		    const struct mapped_file *file, const probe_list *probes, bool on_return,
-		    pid_t pid);
+		    const struct mapped_file *file, const probe_list *probes, pid_t pid);
 
 /*
  * The kernel keeps a probe's breakpoint in the memory of one task, which for uprobes__attach() with

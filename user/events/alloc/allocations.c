@@ -13,9 +13,6 @@
 
 #define FIRST_SWEEP 4096
 
-/* A block is listed only when its call returns. */
-#define LONGEST_CALL SECOND
-
 struct kept_sample {
 	struct sample_record *record;
 	uint64_t address; /* as the last sweep found it, or 0 */

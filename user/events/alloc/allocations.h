@@ -3,6 +3,9 @@
 
 #include "user/events/source.h"
 
+/* A block is listed only when its call returns. */
+#define LONGEST_CALL SECOND
+
 struct programs;
 
 struct allocations {

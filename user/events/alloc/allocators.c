@@ -1,5 +1,7 @@
 #include "user/events/alloc/allocators.h"
 
+#include <string.h>
+
 #include "base/macros.h"
 
 #define C_FUNCTION(name, call, rank)          \
@@ -59,3 +61,12 @@ const struct entry_point entry_points[] = {
 const size_t entry_point_count = ARRAY_SIZE(entry_points);
 
 _Static_assert(ARRAY_SIZE(entry_points) <= MAX_ENTRY_POINTS, "raise MAX_ENTRY_POINTS");
+
+const struct entry_point *entry_point__find(const char *symbol)
+{
+	for (size_t e = 0; e < entry_point_count; e++)
+		if (symbol[0] == entry_points[e].symbol[0] &&
+		    !strcmp(symbol, entry_points[e].symbol))
+			return &entry_points[e];
+	return NULL;
+}

@@ -9,7 +9,10 @@
 struct entry_point {
 	const char *symbol, *name;
 	enum allocator_call call;
-	/* It may end in a jump to a function of lower rank: glibc's memalign does so to malloc. */
+	/*
+	 * Up to 15. A jump through a pointer to a function of lower rank continues the same call.
+	 * Other jumps are found in the code, and need no rank.
+	 */
 	unsigned int rank;
 	bool throws;
 };
@@ -19,3 +22,6 @@ struct entry_point {
 /* Of two names for one address, the earlier is shown. */
 extern const struct entry_point entry_points[];
 extern const size_t entry_point_count;
+
+/* NULL for any other symbol. */
+const struct entry_point *entry_point__find(const char *symbol);

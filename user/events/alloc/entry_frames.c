@@ -22,6 +22,8 @@ int entry_frames__add(struct entry_frames *frames, struct entry_frame entry)
 {
 	int err;
 
+	if (entry_frames__find(frames, entry.start).start == entry.start)
+		return 0;
 	pthread_mutex_lock(&frames->lock);
 	err = vector__push(&frames->entries, entry);
 	vector__sort(&frames->entries, compare_entries);
@@ -37,8 +39,7 @@ static int compare_frame(const void *key, const void *element)
 	return frame < entry->start ? -1 : frame >= entry->end;
 }
 
-/* Has no name if the frame is in none. */
-static struct entry_frame find(struct entry_frames *frames, uint64_t frame)
+struct entry_frame entry_frames__find(struct entry_frames *frames, uint64_t frame)
 {
 	const struct entry_frame *found = NULL;
 	struct entry_frame entry;
@@ -52,11 +53,25 @@ static struct entry_frame find(struct entry_frames *frames, uint64_t frame)
 	return entry;
 }
 
+struct entry_frame entry_frames__find_wrapper(struct entry_frames *frames,
+					      const struct entry_point *function, uint64_t near)
+{
+	struct entry_frame found = {};
+
+	pthread_mutex_lock(&frames->lock);
+	vector__for_each(&frames->entries, entry)
+		if (entry->function == function && entry->is_wrapper &&
+		    FRAME_FILE_ID(found.start) != FRAME_FILE_ID(near))
+			found = *entry;
+	pthread_mutex_unlock(&frames->lock);
+	return found;
+}
+
 const char *entry_frames__name(struct entry_frames *frames, uint64_t frame)
 {
-	struct entry_frame entry = find(frames, frame);
+	struct entry_frame entry = entry_frames__find(frames, frame);
 
-	return entry.start == frame ? entry.name : NULL;
+	return entry.function && entry.start == frame ? entry.function->name : NULL;
 }
 
 bool entry_frames__are_nested(struct entry_frames *frames, const struct sample_record *record)
@@ -65,9 +80,11 @@ bool entry_frames__are_nested(struct entry_frames *frames, const struct sample_r
 	size_t at = 0;
 
 	for (int depth = 0; at < record->user_words && depth <= MAX_NESTING; depth++) {
+		struct entry_frame entry = entry_frames__find(frames, stack[at]);
+
 		if (frame__type(stack[at]) == FRAME_TYPE_SPAWNED)
 			break;
-		if (depth && find(frames, stack[at]).name)
+		if (depth && entry.function && !entry.is_wrapper)
 			return true;
 		at += frame__words(stack[at]);
 	}

@@ -1,4 +1,4 @@
-/* The allocator functions that have probes, by the frames inside them. Any thread may use it. */
+/* The functions that allocate, by the frames inside them. Any thread may use it. */
 #pragma once
 
 #include <pthread.h>
@@ -7,10 +7,12 @@
 
 #include "base/vector.h"
 #include "kernel/abi/records.h"
+#include "user/events/alloc/allocators.h"
 
 struct entry_frame {
 	uint64_t start, end; /* frames */
-	const char *name;    /* a literal */
+	const struct entry_point *function;
+	bool is_wrapper; /* it has no probe, and leaves each call to a function that has */
 };
 
 struct entry_frames {
@@ -22,6 +24,13 @@ struct entry_frames {
 
 void entry_frames__free(struct entry_frames *frames);
 int entry_frames__add(struct entry_frames *frames, struct entry_frame entry);
+
+/* Has no function if the frame is in none. */
+struct entry_frame entry_frames__find(struct entry_frames *frames, uint64_t frame);
+
+/* The same for a wrapper of that name, preferably in the file of the frame `near`. */
+struct entry_frame entry_frames__find_wrapper(struct entry_frames *frames,
+					      const struct entry_point *function, uint64_t near);
 
 /* The name of the function whose first instruction this is, or NULL. */
 const char *entry_frames__name(struct entry_frames *frames, uint64_t frame);

@@ -1,115 +1,108 @@
 #include "user/events/alloc/probe_plan.h"
 
-#include <errno.h>
-
-#include "base/elf/symbols.h"
 #include "base/macros.h"
-#include "user/events/alloc/allocators.h"
-#include "user/events/alloc/return_sites.h"
+#include "user/events/alloc/places/entries.h"
+#include "user/events/alloc/places/exits.h"
+#include "user/events/alloc/places/wrappers.h"
 
 #define MAX_FUNCTION_SIZE (64 * KIB)
 
-struct search {
-	const struct elf_file *elf;
-	struct elf_symbol found[MAX_ENTRY_POINTS]; /* address 0 if not */
+struct planning {
+	struct allocator_code code;
+	uint32_t file_id;
+	bool inuse;
+	place_list places;
+	struct entry_frames *frames;
 };
 
-static void search_symbols(struct search *search, uint32_t type)
-{
-	struct elf_symbols symbols = elf_symbols__find(search->elf, type);
-
-	for (size_t i = 0; i < symbols.count; i++) {
-		struct elf_symbol symbol = elf_symbols__at(&symbols, i);
-		const char *name = bytes__string(symbols.names, symbol.name);
-
-		if (symbol.type != STT_FUNC || symbol.section == SHN_UNDEF || !name)
-			continue;
-		for (size_t e = 0; e < entry_point_count; e++)
-			if (name[0] == entry_points[e].symbol[0] &&
-			    strcmp(name, entry_points[e].symbol) == 0)
-				search->found[e] = symbol;
-	}
-}
-
-/* The kernel would run the program twice for two probes in one place. */
-static int add_probe(const struct elf_file *elf, probe_list *probes, uint64_t address,
-		     struct probe probe)
+static bool find_offset(const struct elf_file *elf, uint64_t address, uint64_t *offset)
 {
 	const struct elf_segment *segment = elf_file__segment(elf, address);
 
 	if (!segment || !segment->executable)
-		return 0;
-	probe.offset = address - segment->address + segment->offset;
-	vector__for_each(probes, other)
-		if (other->offset == probe.offset)
-			return 0;
-	return vector__push(probes, probe);
+		return false;
+	*offset = address - segment->address + segment->offset;
+	return true;
 }
 
-static bool may_throw(const struct search *search, uint64_t address)
+static bool has_earlier_name(const struct allocator_code *code, size_t index)
 {
-	for (size_t e = 0; e < entry_point_count; e++)
-		if (search->found[e].address == address && entry_points[e].throws)
+	for (size_t e = 0; e < index; e++)
+		if (code->found[e].address == code->found[index].address)
 			return true;
 	return false;
 }
 
-/*
- * A return probe replaces the return address, and no exception can be thrown through that. Probes
- * on the function's own return instructions leave the stack alone.
- */
-static int add_return_probes(const struct search *search, uint64_t address, struct probe_plan *plan)
+static int plan_function(struct planning *planning, size_t index)
 {
-	address_list sites = {};
-	int err;
+	struct allocator_code *code = &planning->code;
+	const struct entry_point *entry = &entry_points[index];
+	const struct elf_symbol *symbol = &code->found[index];
+	uint64_t offset, size = CLAMP(symbol->size, 1, MAX_FUNCTION_SIZE), start;
+	bool frees = entry->call == CALL_FREE, is_wrapper;
 
-	if (!may_throw(search, address))
-		return add_probe(search->elf, &plan->returns, address, (struct probe){});
-	err = return_sites__find(search->elf, address, &sites);
-	for (size_t i = 0; i < sites.count && !err; i++)
-		err = add_probe(search->elf, &plan->calls, sites.items[i],
-				(struct probe){ .cookie = PROBE_COOKIE(CALL_RETURN, 0) });
-	vector__free(&sites);
-	return err;
+	if (!symbol->address || (frees && !planning->inuse) || has_earlier_name(code, index) ||
+	    !find_offset(code->elf, symbol->address, &offset))
+		return 0;
+	is_wrapper = wrappers__recognise(code, index);
+	if (!is_wrapper) {
+		bool all_known =
+			frees || exits__place(code, index, planning->inuse, &planning->places);
+		uint64_t place =
+			entries__place(code, index, all_known ? 0 : entry->rank, &planning->places);
+
+		size = MAX(size, place - symbol->address + 1);
+	}
+	if (frees || code->error)
+		return code->error;
+	start = FRAME(planning->file_id, offset);
+	return entry_frames__add(planning->frames,
+				 (struct entry_frame){ start, start + size, entry, is_wrapper });
 }
 
-static int plan_probes(const struct search *search, bool inuse, struct probe_plan *plan)
+/* Probes go in one by one. No call may be sampled before its end and its block's can be seen. */
+static int compare_places(const void *left, const void *right)
+{
+	union probe_cookie one = ((const struct place *)left)->cookie;
+	union probe_cookie other = ((const struct place *)right)->cookie;
+
+	return COMPARE(one.call != CALL_NONE && one.call != CALL_FREE,
+		       other.call != CALL_NONE && other.call != CALL_FREE);
+}
+
+static int plan_probes(struct planning *planning, struct probe_plan *plan)
 {
 	int err = 0;
 
-	for (size_t e = 0; e < entry_point_count && !err; e++) {
-		const struct entry_point *entry = &entry_points[e];
-		const struct elf_symbol *symbol = &search->found[e];
-		struct probe probe = {
-			.cookie = PROBE_COOKIE(entry->call, entry->rank),
-			.size = MIN(MAX(symbol->size, 1), MAX_FUNCTION_SIZE),
-			.name = entry->name,
-		};
+	for (size_t e = 0; e < entry_point_count && !err; e++)
+		err = plan_function(planning, e);
+	vector__sort(&planning->places, compare_places);
+	vector__for_each(&planning->places, place) {
+		struct probe probe = { .cookie = place->cookie.bits };
 
-		if (symbol->address && (inuse || entry->call != CALL_FREE))
-			err = add_probe(search->elf, &plan->calls, symbol->address, probe);
+		if (!err && find_offset(planning->code.elf, place->address, &probe.offset))
+			err = vector__push(&plan->calls, probe);
 	}
-	for (size_t e = 0; e < entry_point_count && !err && inuse; e++)
-		if (search->found[e].address && entry_points[e].call != CALL_FREE)
-			err = add_return_probes(search, search->found[e].address, plan);
 	return err;
 }
 
-int probe_plan__make(const struct mapped_file *file, bool inuse, struct probe_plan *out)
+int probe_plan__make(const struct mapped_file *file, uint32_t file_id, bool inuse,
+		     struct entry_frames *frames, struct probe_plan *out)
 {
-	struct search search = {};
+	struct planning planning = { .file_id = file_id, .inuse = inuse, .frames = frames };
 	struct elf_file *elf;
 	int err = elf_file__open(file, &elf);
 
 	*out = (struct probe_plan){};
 	if (err)
 		return err;
-	search.elf = elf;
-	if (elf->is_64_bit) {
-		search_symbols(&search, SHT_SYMTAB);
-		search_symbols(&search, SHT_DYNSYM);
-		err = plan_probes(&search, inuse, out);
-	}
+	if (allocator_code__open(&planning.code, elf))
+		err = plan_probes(&planning, out);
+	/* A breakpoint inside an instruction would change it. */
+	if (elf_file__has_changed(elf))
+		probe_plan__free(out);
+	allocator_code__free(&planning.code);
+	vector__free(&planning.places);
 	elf_file__free(elf);
 	return err;
 }

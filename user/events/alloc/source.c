@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -6,9 +7,11 @@
 #include "base/metric.h"
 #include "kernel/abi/alloc.h"
 #include "user/events/alloc/allocations.h"
+#include "user/events/alloc/call_sites.h"
 #include "user/events/alloc/entry_frames.h"
 #include "user/events/alloc/gaps.h"
 #include "user/events/alloc/probe_plan.h"
+#include "user/events/alloc/unseen_results.h"
 #include "user/events/source.h"
 #include "user/host/host.h"
 #include "user/probes/prober.h"
@@ -19,11 +22,12 @@
 struct alloc {
 	struct programs *programs;
 	struct entry_frames entries;
+	struct call_sites sites;
 	struct prober *prober;
 	struct allocations allocations;
 	struct gaps gaps;
 
-	struct metric *traps, *blocks_refused;
+	struct metric *traps, *blocks_refused, *blocks_unseen;
 	uint64_t counted_at;
 	bool warned_of_cost;
 };
@@ -44,19 +48,8 @@ static int plan_probes(void *state, uint32_t file_id, const struct mapped_file *
 {
 	struct alloc *alloc = state;
 	bool inuse = programs__settings(alloc->programs)->events & EVENT_BIT(EVENT_INUSE);
-	int err = probe_plan__make(file, inuse, out);
 
-	if (err)
-		return err;
-	vector__for_each(&out->calls, probe) {
-		uint64_t start = FRAME(file_id, probe->offset);
-
-		if (probe->name)
-			entry_frames__add(
-				&alloc->entries,
-				(struct entry_frame){ start, start + probe->size, probe->name });
-	}
-	return 0;
+	return probe_plan__make(file, file_id, inuse, &alloc->entries, out);
 }
 
 static void review_file(void *state, const char *path, const struct mapped_file *file,
@@ -78,7 +71,6 @@ static void explain_refusal(const char *path, int err, bool ever_attached)
 static const struct probe_planner planner = {
 	.thread_name = "allocators",
 	.call_program = "note_call",
-	.return_program = "note_return",
 	.purpose = "allocations are sampled",
 	.plan = plan_probes,
 	.review = review_file,
@@ -95,11 +87,14 @@ static int open_alloc(const struct event_context *context, void **state)
 	*alloc = (struct alloc){
 		.programs = context->programs,
 		.entries = ENTRY_FRAMES_EMPTY,
+		.sites = call_sites__new(context->binaries, &alloc->entries),
 		.allocations = allocations__new(context->programs, context->kept_budget),
 	};
 	alloc->traps = metric__counter("alloc_traps", "Probes that the targets have run into.");
 	alloc->blocks_refused = metric__counter(
 		"alloc_blocks_refused", "Sampled blocks that --inuse had no room to follow.");
+	alloc->blocks_unseen = metric__counter(
+		"alloc_blocks_unseen", "Sampled blocks whose address --inuse has never learnt.");
 	gaps__init(&alloc->gaps, alloc->allocations.blocks_fd >= 0);
 	err = prober__start(context->programs, context->binaries, context->processes, &planner,
 			    alloc, &alloc->prober);
@@ -134,6 +129,7 @@ static void free_alloc(void *state)
 
 	prober__free(alloc->prober);
 	allocations__free(&alloc->allocations);
+	call_sites__free(&alloc->sites);
 	entry_frames__free(&alloc->entries);
 	free(alloc);
 }
@@ -143,7 +139,9 @@ static void update_counts(void *state)
 {
 	struct alloc *alloc = state;
 	uint64_t now = clock__monotonic();
-	uint64_t traps = programs__tally(alloc->programs, TALLY_ALLOCATOR_CALLS);
+	uint64_t traps = programs__tally(alloc->programs, TALLY_EMULATED_TRAPS) +
+			 programs__tally(alloc->programs, TALLY_STEPPED_TRAPS);
+	uint64_t unseen = unseen_results__count(alloc->programs);
 	uint64_t recent = traps - metric__get(alloc->traps);
 	double rate = (double)recent * SECOND / (double)(now - alloc->counted_at + 1);
 
@@ -157,6 +155,14 @@ static void update_counts(void *state)
 		alloc->warned_of_cost = true;
 	}
 	alloc->counted_at = now;
+	if (unseen && !metric__get(alloc->blocks_unseen))
+		log_warn("--inuse did not see the result of %" PRIu64
+			 " sampled calls so far: the allocator threw, or jumped to code that has "
+			 "no probes.\nAny blocks of theirs are missing from what is in use; "
+			 "--stats counts them as alloc_blocks_unseen.",
+			 unseen);
+	if (unseen > metric__get(alloc->blocks_unseen))
+		metric__set(alloc->blocks_unseen, unseen);
 	gaps__update_counts(&alloc->gaps, alloc->prober);
 	metric__set(alloc->traps, traps);
 	metric__set(alloc->blocks_refused, programs__tally(alloc->programs, TALLY_BLOCKS_REFUSED));
@@ -201,7 +207,8 @@ static int add_sample(void *state, const struct sample_record *record, struct ba
 
 	if (entry_frames__are_nested(&alloc->entries, record))
 		return SAMPLE_IGNORED;
-	return allocations__add(&alloc->allocations, record, batch);
+	record = call_sites__trim(&alloc->sites, record);
+	return record ? allocations__add(&alloc->allocations, record, batch) : -ENOMEM;
 }
 
 static void end_profile(void *state, struct batch *batch)

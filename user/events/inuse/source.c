@@ -4,7 +4,6 @@
 
 static void configure(struct programs *programs, const struct programs_config *config)
 {
-	programs__enable_uprobe(programs, "note_return");
 	programs__size_lru(programs, "open_calls", 4096);
 	programs__size_hash(programs, "blocks",
 			    CLAMP(config->memory_limit / (4 * KIB), 4096, 262144));

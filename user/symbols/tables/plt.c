@@ -145,3 +145,25 @@ bool plt__find(const struct elf_file *elf, uint64_t address, struct plt_stub *ou
 	}
 	return false;
 }
+
+static bool is_in_section(const struct elf_file *elf, uint64_t address, const char *name)
+{
+	const struct elf_section *section = elf_file__section(elf, name);
+
+	return section && address - section->address < section->size;
+}
+
+bool plt__find_slot(const struct elf_file *elf, uint64_t slot, struct plt_stub *out)
+{
+	struct plt_code code = { .kind = PLT_GOT_SLOT, .value = slot };
+	struct relocation relocation;
+
+	if ((!is_in_section(elf, slot, ".got") && !is_in_section(elf, slot, ".got.plt")) ||
+	    !find_relocation(elf, &code, &relocation))
+		return false;
+	*out = (struct plt_stub){};
+	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+		if (architectures[i].machine == elf->machine)
+			name_stub(elf, &architectures[i], &relocation, out);
+	return true;
+}

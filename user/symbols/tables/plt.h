@@ -19,6 +19,9 @@ struct plt_stub {
 /* False unless the address is in a PLT. The PLT's header has neither target nor resolver. */
 bool plt__find(const struct elf_file *elf, uint64_t address, struct plt_stub *out);
 
+/* The same for a slot of the GOT, through which code that is built with -fno-plt calls. */
+bool plt__find_slot(const struct elf_file *elf, uint64_t slot, struct plt_stub *out);
+
 /* What a stub's code says of its target. */
 struct plt_code {
 	uint64_t start;
