@@ -7,6 +7,7 @@
 
 struct kernel_version {
 	unsigned int major, minor, patch;
+	unsigned int rhel_build, rhel_update; /* 362 and 8 in 5.14.0-362.8.1.el9_3; elsewhere 0 */
 };
 
 /*
