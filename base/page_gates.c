@@ -1,8 +1,10 @@
 #include "base/page_gates.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -50,12 +52,24 @@ void page_source__probe(struct page_source *source, int fd)
 		munmap(beyond, page_size());
 }
 
+/* This call reads its word and does not wait. Unlike a load of ours, it raises no signal. */
+static void touch_pages(const struct fetch *fetch)
+{
+	const struct timespec no_time = {};
+
+	for (size_t offset = 0; offset < fetch->size; offset += page_size())
+		syscall(SYS_futex, (char *)fetch->address + offset, FUTEX_WAIT_BITSET_PRIVATE, 0,
+			&no_time, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
 /* A page that cannot be read is left to raise SIGBUS. */
 static long run_fetch(void *data)
 {
 	const struct fetch *fetch = data;
 
-	madvise(fetch->address, fetch->size, MADV_POPULATE_READ);
+	/* That advice came in Linux 5.14. */
+	if (madvise(fetch->address, fetch->size, MADV_POPULATE_READ) && errno == EINVAL)
+		touch_pages(fetch);
 	if (fetch->unmaps)
 		munmap(fetch->address, fetch->size);
 	return 0;
