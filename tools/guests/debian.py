@@ -14,10 +14,9 @@ from .errors import GuestError, run_tool
 
 SUITES = {"11": "bullseye", "12": "bookworm", "13": "trixie"}
 # A release that is out of support moves to the archive, and its security updates are withdrawn
-# first. It is taken without them, from the first of these that has it.
-RETIRED_SUITE_MIRRORS = {
-    "bullseye": ("http://deb.debian.org/debian", "http://archive.debian.org/debian")
-}
+# first. It is taken without them, from the first mirror that has it.
+RETIRED_SUITES = ("bullseye",)
+MIRRORS = ("http://deb.debian.org/debian", "http://archive.debian.org/debian")
 HOST_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 BOOKWORM_GLIBC = (2, 36)
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -66,11 +65,11 @@ def _mmdebstrap(
             *mirror,
         )
 
-    if suite not in RETIRED_SUITE_MIRRORS:
+    if suite not in RETIRED_SUITES:
         fetch()
         return
     failures = []
-    for mirror in RETIRED_SUITE_MIRRORS[suite]:
+    for mirror in MIRRORS:
         try:
             fetch(mirror)
             return

@@ -1,5 +1,6 @@
 #include "user/upload/random.h"
 
+#include <linux/random.h>
 #include <stdio.h>
 #include <sys/random.h>
 
