@@ -61,7 +61,7 @@ INLINE void identify__surroundings(struct task_struct *task)
 {
 	own_level = FIELD(FIELD(task, thread_pid), level);
 	own_namespace = task__pid_at_level(task, own_level).namespace;
-	if (settings.v1_controller)
+	if (HAS_CGROUPS && settings.v1_controller)
 		cgroups__find_v1_controller(task);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/identify.h"
+#include "kernel/locate_memory.h"
 #include "kernel/read_memory.h"
 #include "kernel/targets/follow.h"
 

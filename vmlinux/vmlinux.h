@@ -1,7 +1,8 @@
 /*
  * The kernel types that we read. Only the names and kinds of fields matter: libbpf finds their
  * places in the running kernel's BTF. A name that ends in ___something is another spelling that
- * some kernels have.
+ * some kernels have. Read what depends on the kernel's configuration with READ_OPTIONAL: all of
+ * uprobes and cgroups, `on_cpu`, and the way to the run queue.
  */
 #pragma once
 
@@ -146,6 +147,43 @@ struct uprobe_task {
 	struct return_instance *return_instances;
 };
 
+struct trace_uprobe {
+	char *filename;
+};
+
+struct uprobe_dispatch_data {
+	struct trace_uprobe *tu;
+};
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[64];
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct idr {
+	struct xarray idr_rt;
+};
+
+struct pid_namespace {
+	struct idr idr;
+};
+
 struct upid {
 	int nr;
 	struct pid_namespace *ns;
@@ -153,6 +191,7 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[4];
 	struct upid numbers[1];
 };
 
@@ -225,6 +264,8 @@ struct task_struct {
 	unsigned long nvcsw, nivcsw;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[4];
+	struct list_head thread_node;
 	__u64 start_boottime;
 	__u64 self_exec_id;
 	char comm[16];
@@ -241,6 +282,11 @@ struct task_struct___5_10 {
 /* Only its size is used: see struct registers. */
 struct pt_regs {
 	unsigned long sp;
+};
+
+/* Before this field, in Linux 6.4, the bit of PF_USER_WORKER had other meanings. */
+struct kernel_clone_args {
+	__u32 user_worker : 1;
 };
 
 struct seq_file {

@@ -207,6 +207,8 @@ struct program_settings {
 	bool walks_sleepers; /* some walks are of another task than the current one */
 	bool finds_wakers;
 	bool sets_uprobes;
+	bool cookies_in_paths; /* see kernel/compat/cookies.h */
+	bool switch_has_state; /* sched_switch has its fourth argument */
 	bool reads_runtimes;
 	bool spawn_sites;
 	bool nested; /* we are not in the first PID namespace */

@@ -40,3 +40,11 @@ struct memory_answer {
 	__u32 exec_count;
 	__u32 would_wait;
 };
+
+/* The answer of the program `locate_memory`. */
+struct memory_location {
+	__u64 start_time;
+	__u64 size; /* from the address to its mapping's end; 0 if it has none */
+	__u32 exec_count;
+	__u32 tid; /* a thread that has the address space; 0 if the process has ended */
+};

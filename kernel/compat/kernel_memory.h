@@ -56,3 +56,7 @@ INLINE __u64 kernel__word(__u64 address)
 #define READ_FIELD(type, address, field)                                       \
 	(kernel__word((__u64)(address) + bpf_core_field_offset(type, field)) & \
 	 ~0ULL >> (64 - 8 * bpf_core_field_size(type, field)))
+
+/* 0 on a kernel that is built without the field. */
+#define READ_OPTIONAL(type, address, field) \
+	(bpf_core_field_exists(type, field) ? READ_FIELD(type, address, field) : 0)

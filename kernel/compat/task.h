@@ -39,3 +39,9 @@ INLINE __u32 task__state(struct task_struct *task)
 #endif
 	return FIELD(task, __state);
 }
+
+/* The `struct rq` of the task's CPU; 0 without CONFIG_FAIR_GROUP_SCHED. */
+INLINE __u64 task__run_queue(struct task_struct *task)
+{
+	return READ_OPTIONAL(struct cfs_rq, READ_OPTIONAL(struct task_struct, task, se.cfs_rq), rq);
+}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernel/abi/alloc.h"
+#include "kernel/compat/cookies.h"
 #include "kernel/events/sample.h"
 
 /* No larger request can succeed. */
@@ -253,7 +254,7 @@ SEC("uprobe")
 int note_call(struct registers *registers)
 {
 	struct task_struct *task = task__current();
-	union probe_cookie cookie = { .bits = bpf_get_attach_cookie(registers) };
+	union probe_cookie cookie = { .bits = probe__cookie(registers) };
 
 	/* The probes by which user space measures a trap's cost have no cookie. */
 	if (!sampling || !cookie.bits)

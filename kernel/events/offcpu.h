@@ -322,11 +322,22 @@ INLINE void wait__sample(struct walker *walker, void *context, struct task_struc
 		wait__send(walker);
 }
 
+/* That of the task which leaves. One that is preempted is runnable. */
+INLINE __u32 switch__state(const __u64 *arguments)
+{
+	if ((bool)arguments[0])
+		return 0;
+	/* Until the switch is over, a waker can change this only to TASK_WAKING. */
+	if (!settings.switch_has_state)
+		return task__state((void *)arguments[1]);
+	return arguments[3];
+}
+
 SEC("tp_btf/sched_switch")
 int note_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	__u32 state = (bool)arguments[0] ? 0 : arguments[3]; /* a preempted task is runnable */
+	__u32 state = switch__state(arguments);
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct walker *walker = walkers__at(&switch_walkers, cpu);
 	struct late_wait *late = only_entry(&late_waits);
@@ -369,6 +380,9 @@ int note_resume(void *context)
 	}
 	if (late->resume.tid)
 		wait__sample_late(walker, late, context, task);
+	/* Or each of its system calls would come this far, until the next switch. */
+	if (resume_hook__is(RESUME_HOOK_SYSCALL))
+		late->switched_to = FIELD(task, pid);
 	return 0;
 }
 

@@ -33,7 +33,7 @@ INLINE __u32 sample__cgroup(struct walker *walker, struct task_struct *task)
 {
 	const struct sample_record *record = &walker->record;
 	__u64 stamp = (record->start_time + record->tid) * GOLDEN_RATIO + (record->time >> 30) +
-		      (READ_FIELD(struct task_struct, task, cgroups) << 16);
+		      (READ_OPTIONAL(struct task_struct, task, cgroups) << 16);
 
 	if (unlikely(stamp != walker->cgroup_stamp || !walker->cgroup_token)) {
 		walker->cgroup_stamp = stamp;
@@ -87,9 +87,12 @@ INLINE __u64 task__switches(const volatile struct task_struct *task)
 INLINE bool task__has_user_stack(struct task_struct *task)
 {
 	struct mm_struct *mm = FIELD(task, mm);
+	__u32 workers = PF_KTHREAD | PF_IO_WORKER;
 
-	return mm && !(FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
-	       FIELD(mm, start_code);
+	if (__builtin_preserve_field_info(((struct kernel_clone_args *)0)->user_worker,
+					  BPF_FIELD_EXISTS))
+		workers |= PF_USER_WORKER;
+	return mm && !(FIELD(task, flags) & workers) && FIELD(mm, start_code);
 }
 
 INLINE void sample__take_walk(struct walker *walker, struct task_struct *task)

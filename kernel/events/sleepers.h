@@ -10,6 +10,8 @@
 
 /* A wait is lost if its thread wakes during our walk, which a young one is likely to do. */
 #define SHORTEST_TAKEN_OVER 100000000
+/* Without a walk, taking it over costs the user frames that it has, or would get at its end. */
+#define SHORTEST_TAKEN_OVER_UNWALKED 2000000000
 
 /* One step needs a few pages at the most. */
 #define MISSES_PER_FRAME 4
@@ -82,10 +84,11 @@ INLINE void sleeper__add_user_frames(struct walker *walker, struct task_struct *
 		sleeper__task_loop(REMOTE_PAGES, &(struct walk){ walker, task });
 }
 
-/* The field's size differs between kernels. */
+/* A task is its run queue's current one before the switch to it is reported, and on_cpu after. */
 INLINE bool task__is_on_cpu(struct task_struct *task)
 {
-	return READ_FIELD(struct task_struct, task, on_cpu);
+	return READ_FIELD(struct rq, task__run_queue(task), curr) == (__u64)task ||
+	       READ_OPTIONAL(struct task_struct, task, on_cpu);
 }
 
 /* The next pass tries again. If the task has run, the scheduler may have opened a newer wait. */
@@ -99,33 +102,36 @@ INLINE void sleeper__abandon(struct walker *walker)
 	tally(TALLY_WAITS_SKIPPED);
 }
 
-SEC("iter.s/task")
-int sample_sleeper(struct bpf_iter__task *context)
+/* Whether to leave the task's wait as it is, for now or for good. */
+INLINE bool sleeper__is_left(const struct wait_entry *entry, bool walks)
 {
-	struct task_struct *task = context->task;
-	__u32 pid, tid, reuses = __sync_fetch_and_add(&table_reuses, 0);
-	struct walker *walker = walkers__at(&sleeper_walker, 0);
-	const struct wait_entry *entry;
-	struct wait_entry exact = { .long_weight = 1, .short_weight = 1 };
-	enum cgroup_state match;
-	__u64 switches;
+	if (!entry || entry->long_weight == 1)
+		return entry;
+	if ((walks && entry->long_weight) ||
+	    bpf_ktime_get_ns() - entry->since >=
+		    (walks ? SHORTEST_TAKEN_OVER : SHORTEST_TAKEN_OVER_UNWALKED))
+		return false;
+	/* It is counted when it ends, or by the pass that this tally asks for. */
+	tally(TALLY_WAITS_SKIPPED);
+	return true;
+}
 
-	if (!task || !walker || (task__state(task) & TASK_DEAD))
-		return 0;
-	pid = task__pid(task);
-	tid = task__tid(task);
+/* Opens the wait, and begins its sample with the kernel's frames. NULL if the task needs none. */
+INLINE struct walker *sleeper__begin(struct task_struct *task, bool walks)
+{
+	struct walker *walker = walkers__at(&sleeper_walker, 0);
+	struct wait_entry exact = { .long_weight = 1, .short_weight = 1 };
+	__u32 pid = task__pid(task), tid = task__tid(task);
+	const struct wait_entry *entry;
+	enum cgroup_state match;
+
+	if (!walker || (task__state(task) & TASK_DEAD))
+		return NULL;
 	match = target__match(task, pid);
-	switches = task__switches(task);
 	entry = bpf_map_lookup_elem(&waits, &tid);
 	if (match == CGROUP_STATE_OTHER || !tid || task__is_on_cpu(task) ||
-	    (entry && entry->long_weight == 1))
-		return 0;
-	if (entry && !entry->long_weight &&
-	    bpf_ktime_get_ns() - entry->since < SHORTEST_TAKEN_OVER) {
-		/* It will be sampled when it ends, or by the pass that this tally asks for. */
-		tally(TALLY_WAITS_SKIPPED);
-		return 0;
-	}
+	    sleeper__is_left(entry, walks))
+		return NULL;
 	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
 	exact.since = walker->record.time;
 	exact.state = wait__state(task, task__state(task));
@@ -137,17 +143,61 @@ int sample_sleeper(struct bpf_iter__task *context)
 		exact.state = entry->state;
 	}
 	if (!wait__open(tid, &exact))
-		return 0;
+		return NULL;
 	wait__describe(walker, &exact);
 	sample__set_kernel_frames(
 		walker, bpf_get_task_stack(task, walker__frames(walker), MAX_KERNEL_FRAMES * 8, 0));
-	walker->awaits_description = false;
-	if (!IS_BASELINE && task__has_user_stack(task))
-		sleeper__add_user_frames(walker, task);
-	if (task__is_on_cpu(task) || task__switches(task) != switches ||
-	    walker->awaits_description || __sync_fetch_and_add(&table_reuses, 0) != reuses)
+	return walker;
+}
+
+INLINE void sleeper__end(struct walker *walker, struct task_struct *task, __u64 switches,
+			 bool is_stale)
+{
+	if (is_stale || task__is_on_cpu(task) || task__switches(task) != switches)
 		sleeper__abandon(walker);
 	else
 		wait__send(walker);
+}
+
+SEC("iter.s/task")
+int sample_sleeper(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u32 reuses = __sync_fetch_and_add(&table_reuses, 0);
+	struct walker *walker;
+	__u64 switches;
+
+	if (!task)
+		return 0;
+	switches = task__switches(task);
+	walker = sleeper__begin(task, true);
+	if (!walker)
+		return 0;
+	walker->awaits_description = false;
+	if (!IS_BASELINE && task__has_user_stack(task))
+		sleeper__add_user_frames(walker, task);
+	sleeper__end(walker, task, switches,
+		     walker->awaits_description ||
+			     __sync_fetch_and_add(&table_reuses, 0) != reuses);
+	return 0;
+}
+
+/* For a kernel that cannot read another task's memory. The time still counts, and is marked. */
+SEC("iter/task")
+int note_sleeper(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct walker *walker;
+	__u64 switches;
+
+	if (!task)
+		return 0;
+	switches = task__switches(task);
+	walker = sleeper__begin(task, false);
+	if (!walker)
+		return 0;
+	if (task__has_user_stack(task))
+		walker->record.reason = REASON_UNREADABLE_STACK;
+	sleeper__end(walker, task, switches, false);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* Walks the stack that starts a thread, process, goroutine or task: see kernel/abi/spawns.h. */
 #pragma once
 
+#include "kernel/compat/cookies.h"
 #include "kernel/events/sample.h"
 
 /* Between runtime.newproc's closure and the go statement: systemstack and newproc. */
@@ -155,7 +156,7 @@ SEC("uprobe")
 int note_task(struct registers *registers)
 {
 	struct task_struct *task = task__current();
-	bool is_go = bpf_get_attach_cookie(registers) == SPAWN_PROBE_GO;
+	bool is_go = probe__cookie(registers) == SPAWN_PROBE_GO;
 	struct spawn_task_key key = {
 		{ FIELD(FIELD(task, group_leader), start_boottime), task__pid(task),
 		  (__u32)FIELD(task, self_exec_id) },

@@ -20,8 +20,7 @@ INLINE bool task__preempt_count(struct task_struct *task, __u32 *out)
 	return true;
 #else
 	/* Without CONFIG_KALLSYMS_ALL, a per-CPU variable can be found only from another. */
-	__u64 queue =
-		READ_FIELD(struct cfs_rq, READ_FIELD(struct task_struct, task, se.cfs_rq), rq);
+	__u64 queue = task__run_queue(task);
 	__u64 address = queue + settings.preempt_count_offset;
 
 	if (bpf_core_type_exists(struct pcpu_hot))

@@ -12,6 +12,8 @@ struct {
 	__type(value, struct cgroup_entry);
 } cgroups SEC(".maps");
 
+#define HAS_CGROUPS bpf_core_field_exists(struct task_struct, cgroups)
+
 __u32 last_cgroup_token;
 
 VERIFIED_ONCE_IF_ABLE int cgroup__describe(struct cgroup_path *path, __u64 cgroup)
@@ -19,6 +21,8 @@ VERIFIED_ONCE_IF_ABLE int cgroup__describe(struct cgroup_path *path, __u64 cgrou
 	if (!path)
 		return 0;
 	path->depth = 0;
+	if (!HAS_CGROUPS)
+		return 0;
 	for (__u32 i = 0; i < CGROUP_MAX_DEPTH && cgroup; i++) {
 		__u64 node = READ_FIELD(struct cgroup, cgroup, kn);
 
@@ -88,12 +92,13 @@ INLINE void cgroups__find_v1_controller(struct task_struct *task)
 /* The token is 0 if user space could not be told of the task's cgroups; the next call retries. */
 INLINE struct cgroup_entry cgroup__of(struct task_struct *task, __u32 pid)
 {
-	struct css_set *set = FIELD(task, cgroups);
-	struct cgroup_key key = { .v2 = FIELD(FIELD(FIELD(set, dfl_cgrp), kn), id) };
+	struct css_set *set = HAS_CGROUPS ? FIELD(task, cgroups) : NULL;
+	struct cgroup_key key = { .v2 = HAS_CGROUPS ? FIELD(FIELD(FIELD(set, dfl_cgrp), kn), id)
+						    : 0 };
 	const struct cgroup_entry *entry;
 	__u64 v1 = 0;
 
-	if (settings.v1_controller) {
+	if (HAS_CGROUPS && settings.v1_controller) {
 		__u64 state = css_set__state(READ_FIELD(struct task_struct, task, cgroups),
 					     v1_controller_number);
 
@@ -102,7 +107,7 @@ INLINE struct cgroup_entry cgroup__of(struct task_struct *task, __u32 pid)
 	}
 	entry = bpf_map_lookup_elem(&cgroups, &key);
 	if (unlikely(!entry)) {
-		cgroup__announce(&key, READ_FIELD(struct css_set, set, dfl_cgrp), v1, pid);
+		cgroup__announce(&key, READ_OPTIONAL(struct css_set, set, dfl_cgrp), v1, pid);
 		entry = bpf_map_lookup_elem(&cgroups, &key);
 	}
 	return entry ? *entry : (struct cgroup_entry){ .state = CGROUP_STATE_OTHER };

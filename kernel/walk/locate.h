@@ -146,16 +146,16 @@ VERIFIED_ONCE int walker__undo_return_probe(struct walker *walker)
 		return false;
 	for (int i = 0; i < MAX_RETURN_INSTANCES && walker->return_instance; i++) {
 		__u64 instance = walker->return_instance;
-		__u64 sp = READ_FIELD(struct return_instance, instance, stack) + RETURN_SIZE;
+		__u64 sp = READ_OPTIONAL(struct return_instance, instance, stack) + RETURN_SIZE;
 
-		walker->return_instance = READ_FIELD(struct return_instance, instance, next);
-		if (READ_FIELD(struct return_instance, instance, chained) ||
+		walker->return_instance = READ_OPTIONAL(struct return_instance, instance, next);
+		if (READ_OPTIONAL(struct return_instance, instance, chained) ||
 		    sp < walker->frame.value[UNWIND_SP])
 			continue;
 		if (!UNWIND_RECORD_FLOATS && sp > walker->frame.value[UNWIND_SP])
 			return false;
 		walker->frame.pc = UNWIND_CODE_ADDRESS(
-			READ_FIELD(struct return_instance, instance, orig_ret_vaddr));
+			READ_OPTIONAL(struct return_instance, instance, orig_ret_vaddr));
 		walker->frame.interrupted = false;
 		return true;
 	}
@@ -171,7 +171,8 @@ INLINE void walker__see_through_uprobes(struct walker *walker)
 	if (offset >> settings.page_shift)
 		return;
 	if (offset >= UPROBE_SLOT_SIZE) {
-		frame->pc = READ_FIELD(struct uprobe_task, task, vaddr) + offset % UPROBE_SLOT_SIZE;
+		frame->pc =
+			READ_OPTIONAL(struct uprobe_task, task, vaddr) + offset % UPROBE_SLOT_SIZE;
 		return;
 	}
 	frame->value[UNWIND_SP] += trampoline__stack_use(offset);

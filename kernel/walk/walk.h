@@ -150,7 +150,8 @@ DEFINE_LOOP(walk__loop, walk__turn);
 /* Prepares to walk a task that has an address space. */
 INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 {
-	struct uprobe_task *uprobe_task = FIELD(task, utask);
+	struct uprobe_task *uprobe_task =
+		bpf_core_field_exists(struct task_struct, utask) ? FIELD(task, utask) : NULL;
 
 	bpf_probe_read_kernel(&walker->registers, sizeof(walker->registers), task__registers(task));
 	if (settings.sets_uprobes && (walker->record.flags & SAMPLE_INTERRUPTED) &&
@@ -166,10 +167,10 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 	walker->uprobe_page = 0;
 	if (unlikely(uprobe_task)) {
 		__u64 area =
-			READ_FIELD(struct mm_struct, walker->search.mm, uprobes_state.xol_area);
+			READ_OPTIONAL(struct mm_struct, walker->search.mm, uprobes_state.xol_area);
 
 		walker->uprobe_task = (__u64)uprobe_task;
-		walker->uprobe_page = READ_FIELD(struct xol_area, area, vaddr);
+		walker->uprobe_page = READ_OPTIONAL(struct xol_area, area, vaddr);
 	}
 	walk__rewind(walker);
 }

@@ -68,7 +68,7 @@ VERIFIED_ONCE int walk__rewind(struct walker *walker)
 	stack__forget(&walker->stack);
 	if (unlikely(walker->uprobe_page))
 		walker->return_instance =
-			READ_FIELD(struct uprobe_task, walker->uprobe_task, return_instances);
+			READ_OPTIONAL(struct uprobe_task, walker->uprobe_task, return_instances);
 	return 0;
 }
 

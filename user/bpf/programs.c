@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "user/bpf/features.h"
+#include "user/bpf/locked_memory.h"
 #include "user/bpf/map_size.h"
 #include "user/host/host.h"
 
@@ -95,6 +96,16 @@ bool programs__use_multi_links(void)
 	return features__has(FEATURE_MULTI_UPROBES);
 }
 
+bool programs__walk_sleepers(void)
+{
+	return features__has(FEATURE_SLEEPABLE_ITERATORS);
+}
+
+bool programs__read_by_iterator(void)
+{
+	return programs__walk_sleepers() && features__has(FEATURE_ONE_TASK_ITERATORS);
+}
+
 struct program_settings *programs__settings(const struct programs *programs)
 {
 	return &programs->skeleton->rodata->settings;
@@ -141,6 +152,7 @@ void programs__enable_uprobe(struct programs *programs, const char *program)
 {
 	programs__enable(programs, program);
 	programs__settings(programs)->sets_uprobes = true;
+	programs__settings(programs)->cookies_in_paths = !features__has(FEATURE_COOKIES);
 	if (programs__use_multi_links())
 		bpf_program__set_expected_attach_type(programs__find(programs, program),
 						      ATTACH_UPROBE_MULTI);
@@ -229,7 +241,9 @@ static void choose_shared_parts(struct programs *programs)
 
 	bpf_object__for_each_program(program, skeleton->obj)
 		bpf_program__set_autoload(program, program == skeleton->progs.identify);
-	bpf_program__set_autoload(skeleton->progs.read_memory, settings->reads_runtimes);
+	bpf_program__set_autoload(programs__read_by_iterator() ? skeleton->progs.read_memory
+							       : skeleton->progs.locate_memory,
+				  settings->reads_runtimes);
 	bpf_program__set_autoload(skeleton->progs.follow_fork, has_filter(settings));
 	bpf_program__set_autoload(skeleton->progs.follow_exec, has_filter(settings));
 	bpf_program__set_autoload(skeleton->progs.match_running,
@@ -357,9 +371,11 @@ int programs__load(struct programs *programs)
 	int err;
 
 	size_shared_maps(programs);
+	locked_memory__raise_limit();
 	err = profiler_bpf__load(programs->skeleton);
 	if (err) {
-		host__explain(HOST_STAGE_BPF_LOAD, err);
+		if (!locked_memory__explain(err))
+			host__explain(HOST_STAGE_BPF_LOAD, err);
 		return err;
 	}
 	log_verified_sizes(programs->skeleton);
@@ -493,6 +509,23 @@ int programs__ask_for_memory(struct programs *programs, int link,
 {
 	programs->skeleton->bss->memory_request = *request;
 	return bpf_iter_create(link);
+}
+
+int programs__locate_memory(struct programs *programs, pid_t pid, uint64_t address,
+			    struct memory_location *out)
+{
+	uint64_t arguments[] = { (uint64_t)pid, address };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	int err;
+
+	pthread_mutex_lock(&programs->identify_lock);
+	err = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.locate_memory),
+				     &run);
+	*out = programs->skeleton->bss->memory_location;
+	pthread_mutex_unlock(&programs->identify_lock);
+	if (err || !out->tid)
+		return err ?: -ESRCH;
+	return run.retval == REASON_MAPPING_BUSY ? -EBUSY : 0;
 }
 
 bool programs__follow(struct programs *programs, pid_t pid)

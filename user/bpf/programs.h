@@ -110,6 +110,17 @@ int programs__link_reader(const struct programs *programs, pid_t pid, bool any_t
 int programs__ask_for_memory(struct programs *programs, int link,
 			     const struct memory_request *request);
 
+/*
+ * Where there is no such reader: what process_vm_readv may read at the address, or with 0 only
+ * which program the process runs. -EBUSY: its mappings keep changing, so the size is unknown.
+ */
+int programs__locate_memory(struct programs *programs, pid_t pid, uint64_t address,
+			    struct memory_location *out);
+
+/* Whether this kernel can run that reader, and whether it can walk a task that is asleep. */
+bool programs__read_by_iterator(void);
+bool programs__walk_sleepers(void);
+
 /* Whether we are in the first PID namespace. A sidecar is not. */
 bool programs__see_whole_host(void);
 

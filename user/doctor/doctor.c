@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/log_queue.h"
+#include "user/bpf/shortfalls.h"
 #include "user/doctor/process_check.h"
 #include "user/doctor/report.h"
 #include "user/doctor/trial.h"
@@ -83,6 +84,19 @@ static bool can_profile(const json_t *report)
 	return json_is_true(json_object_get(report, "can_profile"));
 }
 
+static void check_features(json_t *report)
+{
+	char missing[SHORTFALLS_SIZE], detail[SHORTFALLS_SIZE + 32];
+
+	if (!shortfalls__list(~0U, true, missing)) {
+		add_check(report, "kernel features", HOST_OK, "nothing is missing", NULL);
+		return;
+	}
+	snprintf(detail, sizeof(detail), "this kernel gives no %s", missing);
+	add_check(report, "kernel features", HOST_LIMITED, detail,
+		  "Boot Linux 6.1 or later, or RHEL 9.4's kernel, if you need them.");
+}
+
 static void check_host(const struct doctor_config *config, json_t *report)
 {
 	struct host_needs needs = { .allow_unsafe_kernel = config->allow_unsafe_kernel };
@@ -93,6 +107,7 @@ static void check_host(const struct doctor_config *config, json_t *report)
 	/* A run would not go further either, and on some kernels it is not safe to. */
 	if (!can_profile(report))
 		return;
+	check_features(report);
 	err = probe_quietly(said, sizeof(said));
 	if (!err) {
 		add_check(report, "sampling", HOST_OK,

@@ -13,6 +13,7 @@
 #include "user/bpf/programs.h"
 
 #define UPROBE_MULTI_RETURN 1
+#define COOKIE_SIZE 128
 #define PATH_SIZE 80
 
 /* BPF_LINK_CREATE's argument, which libbpf 1.1 does not know. */
@@ -49,10 +50,21 @@ static int attach_together(struct uprobes *uprobes, const struct bpf_program *pr
 	return err;
 }
 
+/* As kernel/compat/cookies.h reads it. */
+static void spell_cookie(uint64_t cookie, const char *path, char out[COOKIE_SIZE + PATH_SIZE])
+{
+	for (size_t i = 0; i < COOKIE_SIZE; i += 2, cookie >>= 1) {
+		out[i] = '/';
+		out[i + 1] = cookie & 1 ? '/' : '.';
+	}
+	snprintf(out + COOKIE_SIZE, PATH_SIZE, "%s", path);
+}
+
 static int attach_one(struct uprobes *uprobes, const struct bpf_program *program, const char *path,
 		      const struct probe *probe, pid_t pid)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
+	char spelled[COOKIE_SIZE + PATH_SIZE];
 	struct bpf_link *link;
 
 	if (programs__use_multi_links())
@@ -60,6 +72,11 @@ static int attach_one(struct uprobes *uprobes, const struct bpf_program *program
 				       &(probe_list){ (struct probe *)probe, 1, 1 }, pid);
 	if (vector__reserve(&uprobes->links, uprobes->links.count + 1))
 		return -ENOMEM;
+	if (!features__has(FEATURE_COOKIES)) {
+		spell_cookie(probe->cookie, path, spelled);
+		path = spelled;
+		options.bpf_cookie = 0;
+	}
 	link = bpf_program__attach_uprobe_opts(program, pid, path, probe->offset, &options);
 	return link ? vector__push(&uprobes->links, link) : -errno;
 }

@@ -12,6 +12,7 @@
 #include "base/log_queue.h"
 #include "base/macros.h"
 #include "base/metric.h"
+#include "user/bpf/shortfalls.h"
 #include "user/command/command.h"
 #include "user/crash/crash.h"
 #include "user/host/node_name.h"
@@ -146,7 +147,8 @@ static void announce(const struct session *session)
 	bool whole_system = session_config__is_whole_system(config);
 	const char *what = config->outputs.title ? config->outputs.title : "the targets";
 	size_t children = pipeline__children_left_out(session->pipeline);
-	char rate[32] = "", until[48] = "";
+	char rate[32] = "", until[48] = "", missing[SHORTFALLS_SIZE];
+	bool falls_short = shortfalls__list(config->events, config->reads_runtimes, missing);
 
 	if (session_config__is_agent(config))
 		warn_of_host_label(config);
@@ -159,7 +161,8 @@ static void announce(const struct session *session)
 		snprintf(until, sizeof(until), " for %g s", (double)config->duration / SECOND);
 	else if (!config->command && isatty(STDERR_FILENO))
 		snprintf(until, sizeof(until), "; Ctrl-C ends it");
-	log_always("profiling %.200s%s%s", whole_system ? "the whole system" : what, rate, until);
+	log_always("profiling %.200s%s%s%s%s", whole_system ? "the whole system" : what, rate,
+		   until, falls_short ? "; this kernel gives no " : "", missing);
 }
 
 static void pass_profile_on(struct session *session)

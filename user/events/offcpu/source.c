@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "base/metric.h"
 #include "base/thread.h"
+#include "user/bpf/features.h"
 #include "user/bpf/map_scan.h"
 #include "user/events/offcpu/preempt_count.h"
 #include "user/events/offcpu/waits.h"
@@ -42,17 +43,23 @@ static uint64_t most_waits(const struct programs_config *config)
 		   CLAMP(config->memory_limit / (8 * KIB), 4096, 65536));
 }
 
+static const char *sleepers_program(void)
+{
+	return programs__walk_sleepers() ? "sample_sleeper" : "note_sleeper";
+}
+
 static void configure(struct programs *programs, const struct programs_config *config)
 {
 	programs__enable(programs, "note_switch");
 	programs__enable(programs, "note_wakeup");
 	programs__enable(programs, "note_resume");
-	programs__enable(programs, "sample_sleeper");
+	programs__enable(programs, sleepers_program());
 	programs__size_walkers(programs, "switch_walkers", programs__cpu_count(programs));
 	programs__size_walkers(programs, "sleeper_walker", 1);
 	programs__size_hash(programs, "waits", most_waits(config));
 	programs__expect_rate(programs, MAX(config->frequency, 1000));
-	programs__settings(programs)->walks_sleepers = true;
+	programs__settings(programs)->walks_sleepers = programs__walk_sleepers();
+	programs__settings(programs)->switch_has_state = features__has(FEATURE_SWITCH_STATE);
 	if (config->finds_wakers && preempt_count__locate(programs__settings(programs))) {
 		programs__enable(programs, "note_waker");
 		programs__size_walkers(programs, "waker_walkers", programs__cpu_count(programs));
@@ -137,8 +144,8 @@ static void sample_sleepers(void *argument)
 
 	while (!thread->stopping) {
 		uint64_t gaps = count_gaps(offcpu);
-		int err =
-			gaps == covered ? 0 : programs__iterate(offcpu->programs, "sample_sleeper");
+		int err = gaps == covered ? 0
+					  : programs__iterate(offcpu->programs, sleepers_program());
 
 		if (err && covered == UINT64_MAX)
 			log_warn("cannot sample the threads that are already asleep: %s.\n"

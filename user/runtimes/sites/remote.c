@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/errand.h"
@@ -11,10 +12,16 @@
 
 /* No file system has such a number. */
 #define MEMORY_GROUP(pid) (UINT64_MAX - (pid))
+#define MOST_DIRECT_TRIES 8
 
 struct slow_read {
 	int fd;
 	size_t size;
+};
+
+struct direct_read {
+	pid_t tid;
+	struct iovec source;
 };
 
 void remote__close(struct remote *remote)
@@ -40,21 +47,26 @@ static long read_slowly(void *data)
 	return got < 0 ? -errno : got;
 }
 
-/* Takes the descriptor. */
-static ssize_t read_in_errand(struct remote *remote, int fd, size_t size)
+static long run_errand(const struct remote *remote, struct errand errand)
 {
 	struct errand_subject subject = { MEMORY_GROUP(remote->key.pid), remote->key.start_time,
 					  "" };
-	struct slow_read slow = { fd, size };
-	struct errand errand = { .subject = &subject,
-				 .run = read_slowly,
-				 .data = &slow,
-				 .size = sizeof(slow),
-				 .output = &remote->answer,
-				 .own_fd = &fd };
 
 	snprintf(subject.name, sizeof(subject.name), "the memory of process %u", remote->key.pid);
+	errand.subject = &subject;
 	return errand__run(&errand);
+}
+
+/* Takes the descriptor. */
+static ssize_t read_in_errand(struct remote *remote, int fd, size_t size)
+{
+	struct slow_read slow = { fd, size };
+
+	return run_errand(remote, (struct errand){ .run = read_slowly,
+						   .data = &slow,
+						   .size = sizeof(slow),
+						   .output = &remote->answer,
+						   .own_fd = &fd });
 }
 
 /* Returns the size of the answer, or 0 if no thread has given one. */
@@ -80,7 +92,7 @@ static ssize_t ask_once(struct remote *remote, const struct memory_request *requ
 }
 
 /* Returns how many bytes follow the answer's head. A process may outlive its first thread. */
-static ssize_t ask(struct remote *remote, const struct memory_request *request)
+static ssize_t ask_iterator(struct remote *remote, const struct memory_request *request)
 {
 	ssize_t got = ask_once(remote, request);
 
@@ -92,6 +104,55 @@ static ssize_t ask(struct remote *remote, const struct memory_request *request)
 	if (got < (ssize_t)sizeof(remote->answer.head))
 		return got < 0 ? got : -ESRCH;
 	return got - (ssize_t)sizeof(remote->answer.head);
+}
+
+static long read_directly(void *data)
+{
+	struct direct_read *direct = data;
+	struct iovec destination = { direct + 1, direct->source.iov_len };
+	ssize_t got = process_vm_readv(direct->tid, &destination, 1, &direct->source, 1, 0);
+
+	return got < 0 && errno != EFAULT ? -errno : MAX(got, 0);
+}
+
+/*
+ * The same answer from process_vm_readv, which refuses a device's registers by itself but would
+ * make a stack grow. Nothing tells whether it will wait, so it is always an errand. -EBUSY: the
+ * mappings or the threads have changed meanwhile.
+ */
+static ssize_t ask_directly(struct remote *remote, const struct memory_request *request)
+{
+	pid_t pid = (pid_t)remote->key.pid;
+	struct memory_location before, after;
+	struct direct_read direct;
+	ssize_t got = programs__locate_memory(remote->programs, pid, request->address, &before);
+
+	remote->answer.head = (struct memory_answer){ before.start_time, before.exec_count, false };
+	if (got || !before.size || before.start_time != remote->key.start_time ||
+	    before.exec_count != remote->key.exec_count)
+		return got;
+	direct = (struct direct_read){
+		(pid_t)before.tid, { (void *)request->address, MIN(request->size, before.size) }
+	};
+	got = run_errand(remote, (struct errand){ .run = read_directly,
+						  .data = &direct,
+						  .size = sizeof(direct),
+						  .output = remote->answer.bytes });
+	if (programs__locate_memory(remote->programs, pid, 0, &after) ||
+	    after.start_time != before.start_time || after.exec_count != before.exec_count)
+		return -ESRCH;
+	return after.tid == before.tid ? got : -EBUSY;
+}
+
+static ssize_t ask(struct remote *remote, const struct memory_request *request)
+{
+	ssize_t got = -EBUSY;
+
+	if (programs__read_by_iterator())
+		return ask_iterator(remote, request);
+	for (int i = 0; i < MOST_DIRECT_TRIES && got == -EBUSY; i++)
+		got = ask_directly(remote, request);
+	return got == -EBUSY ? 0 : got;
 }
 
 static ssize_t read_memory(void *context, uint64_t address, void *out, size_t size)

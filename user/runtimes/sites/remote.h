@@ -1,4 +1,5 @@
-/* Reads a process through the program `read_memory`. For one thread. */
+/* Reads a process through the program `read_memory`, or else by process_vm_readv. For one thread.
+ */
 #pragma once
 
 #include "kernel/abi/sites.h"
