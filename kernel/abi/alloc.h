@@ -24,7 +24,16 @@ enum allocator_call {
 	CALL_MEMALIGN,       /* alignment, size */
 	CALL_POSIX_MEMALIGN, /* where the result goes, alignment, size */
 	CALL_FREE,           /* pointer */
+	CALL_WORDS,          /* size in words */
+	CALL_JULIA_POOL,     /* the pool's size, as an int */
+	CALL_JULIA_OBJECT,   /* size without the tag */
 };
+
+/* A collector frees such a block without a call, so --inuse cannot follow it. */
+static inline bool allocator_call__is_collected(enum allocator_call call)
+{
+	return call == CALL_JULIA_POOL || call == CALL_JULIA_OBJECT;
+}
 
 #define PROBE_ARGUMENTS 3
 
@@ -34,6 +43,9 @@ static inline bool allocator_call__reads(enum allocator_call call, unsigned int 
 	switch (call) {
 	case CALL_MALLOC:
 	case CALL_FREE:
+	case CALL_WORDS:
+	case CALL_JULIA_POOL:
+	case CALL_JULIA_OBJECT:
 		return argument == 0;
 	case CALL_CALLOC:
 	case CALL_REALLOC:
@@ -92,8 +104,15 @@ static inline bool probe_cookie__fits(__s64 bytes, unsigned int bits)
 /* A uprobe's program can be preempted by another on its CPU. */
 #define ALLOC_WALKERS_PER_CPU 4
 
+/* The memory of one program in one process. */
+struct heap_key {
+	__u32 pid;
+	__u32 generation; /* the process's start time plus its count of execs */
+};
+
 struct block_key {
-	__u64 pid, address;
+	struct heap_key heap;
+	__u64 address;
 };
 
 /* A fiber may go on in another thread, but keeps its stack. */

@@ -8,6 +8,8 @@
 
 #include "kernel/abi/alloc.h"
 #include "kernel/compat/cookies.h"
+#include "kernel/events/blocks.h"
+#include "kernel/events/julia_pools.h"
 #include "kernel/events/sample.h"
 
 /* No larger request can succeed. */
@@ -37,12 +39,6 @@ struct {
 	__type(key, struct open_call_key);
 	__type(value, struct open_call);
 } open_calls SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, struct block_key);
-	__type(value, struct allocation_id);
-} blocks SEC(".maps");
 
 WALKER_MAP(alloc_walkers);
 
@@ -104,6 +100,12 @@ INLINE __u64 call__size(const struct registers *registers, union probe_cookie co
 		return call__product(second, third);
 	case CALL_POSIX_MEMALIGN:
 		return third;
+	case CALL_WORDS:
+		return call__product(first, sizeof(__u64));
+	case CALL_JULIA_POOL:
+		return (__u32)first;
+	case CALL_JULIA_OBJECT:
+		return julia__pooled_size(first);
 	default:
 		return 0;
 	}
@@ -127,6 +129,7 @@ INLINE struct walker *alloc_walkers__claim(void)
 	return walker;
 }
 
+/* `sp` is 0 for a call whose block is not to be followed. */
 INLINE void call__sample(struct task_struct *task, __u64 sp, __u64 size, __u64 result_at)
 {
 	__u32 pid = task__pid(task);
@@ -138,7 +141,7 @@ INLINE void call__sample(struct task_struct *task, __u64 sp, __u64 size, __u64 r
 	sample__begin(walker, task, pid, EVENT_ALLOC, match);
 	walker->record.weight = size;
 	sample__add_user_frames(walker, task, BUDGET_BURST);
-	if (sample__send(walker) && FOLLOWS_BLOCKS) {
+	if (sample__send(walker) && FOLLOWS_BLOCKS && sp) {
 		struct open_call_key key = { pid, sp };
 		struct open_call open = { walker->record.tid, walker->record.time, result_at };
 
@@ -176,9 +179,8 @@ INLINE void call__close(const struct registers *registers, struct task_struct *t
 {
 	struct open_call_key key = { task__pid(task), sp };
 	const struct open_call *open = bpf_map_lookup_elem(&open_calls, &key);
-	struct block_key block = { key.pid, 0 };
 	struct allocation_id id;
-	__u64 result = 0;
+	__u64 result = 0, address = 0;
 
 	if (!open || (open->result_at && cookie.exit != EXIT_RETURN))
 		return;
@@ -186,22 +188,13 @@ INLINE void call__close(const struct registers *registers, struct task_struct *t
 	if (cookie.exit != EXIT_FAILURE_AHEAD)
 		result = registers__word(registers, cookie.result) + cookie.result_offset * 8ULL;
 	if (!open->result_at)
-		block.address = result;
-	else if (!(int)result && bpf_probe_read_user(&block.address, 8, (void *)open->result_at))
+		address = result;
+	else if (!(int)result && bpf_probe_read_user(&address, 8, (void *)open->result_at))
 		return;
 	tally(TALLY_CALLS_CLOSED);
 	bpf_map_delete_elem(&open_calls, &key);
-	if (block.address && bpf_map_update_elem(&blocks, &block, &id, BPF_ANY))
-		tally(TALLY_BLOCKS_REFUSED);
-}
-
-INLINE void block__free(struct task_struct *task, __u64 address)
-{
-	struct block_key block = { task__pid(task), address };
-
-	/* A lookup takes no lock, and nearly always finds nothing. */
-	if (address && bpf_map_lookup_elem(&blocks, &block))
-		bpf_map_delete_elem(&blocks, &block);
+	if (address)
+		block__add(task, address, &id);
 }
 
 INLINE void call__begin(const struct registers *registers, struct task_struct *task,
@@ -229,7 +222,8 @@ INLINE void call__begin(const struct registers *registers, struct task_struct *t
 	if (FOLLOWS_BLOCKS)
 		call__forget(task, this.sp);
 	if (this.size < LARGEST_ALLOCATION && call__is_drawn(this.size))
-		call__sample(task, this.sp, this.size, call == CALL_POSIX_MEMALIGN ? first : 0);
+		call__sample(task, allocator_call__is_collected(call) ? 0 : this.sp, this.size,
+			     call == CALL_POSIX_MEMALIGN ? first : 0);
 }
 
 INLINE void call__end(const struct registers *registers, struct task_struct *task,

@@ -15,6 +15,8 @@ BYTES = 100 * 8192
 EVERY_BLOCK = ("-e", "alloc", "--alloc-interval", "4K", "--log-level", "debug")
 # Older kernels have no multi-links, and tie each probe to a perf event.
 LINKS = {"multi-links": {}, "perf-events": {"EBPFPROF_DEV_WITHOUT": "multi-uprobes"}}
+# Those are slow to remove.
+MOSTLY_MULTI = ["multi-links", pytest.param("perf-events", marks=pytest.mark.slow)]
 
 
 class Life:
@@ -36,6 +38,18 @@ class Life:
         self.do(command)
         self.profiler.wait_for(" probes in ", count + 1)
 
+    def do_unwatched(self, command):
+        """The profiler meets the outcome, and none of the states on the way."""
+        self.profiler.signal(signal.SIGSTOP)
+        self.profiler.wait_for_state("T")
+        self.do(command)
+        self.profiler.signal(signal.SIGCONT)
+
+    def exec(self):
+        count = self.profiler.stderr.count(" probes in ")
+        self.do_unwatched("exec")
+        self.profiler.wait_for(" probes in ", count + 1)
+
 
 def totals(stacks):
     return [stacks.containing(site).total for site in ("first", "second", "third")]
@@ -45,7 +59,7 @@ def missed(run):
     return {cause: count for cause, count in run.stats["alloc_missed"].items() if count}
 
 
-@pytest.mark.parametrize("links", LINKS)
+@pytest.mark.parametrize("links", MOSTLY_MULTI)
 def test_a_process_whose_main_thread_has_ended_is_probed(links):
     life = Life()
     life.do("end-main")
@@ -77,21 +91,47 @@ def test_probes_outlive_each_thread_and_count_once(links):
     assert missed(run) == {"main-thread": 1}
 
 
-@pytest.mark.parametrize("links", LINKS)
+@pytest.mark.parametrize("links", MOSTLY_MULTI)
 def test_probes_outlive_an_exec_by_another_thread_than_the_main_one(links):
     life = Life()
     life.profile(env=LINKS[links])
 
     life.do("first")
-    # Stopped, it meets the exec's outcome and none of the states on the way.
-    life.profiler.signal(signal.SIGSTOP)
-    life.profiler.wait_for_state("T")
-    life.do("exec")
-    life.profiler.signal(signal.SIGCONT)
-    life.profiler.wait_for(" probes in ", 2)
+    life.exec()
     life.do("second")
 
     assert totals(life.profiler.stop().stacks) == [BYTES, BYTES, 0]
+
+
+@pytest.mark.sanitized
+def test_blocks_from_before_an_exec_are_not_in_use():
+    life = Life()
+    life.profile("--inuse")
+
+    life.do("first")
+    life.exec()
+    life.do("second")
+    run = life.profiler.stop()
+
+    assert totals(run.events["alloc"]) == [BYTES, BYTES, 0]
+    assert totals(run.events["inuse"]) == [0, BYTES, 0]
+
+
+def test_a_child_frees_neither_its_parents_blocks_nor_those_of_its_pids_last_owner():
+    life = Life()
+    life.profile("--inuse")
+
+    life.do("first")
+    life.do_until_probed("fork")
+    life.do("free", "second", "exit")
+    life.profiler.wait_for("its probes are gone")
+    # It begins as the last child did, so it is given the same addresses.
+    life.do_until_probed("fork-with-last-pid")
+    life.do("free", "third", "free", "third")
+    run = life.profiler.stop()
+
+    assert totals(run.events["alloc"]) == [BYTES, BYTES, 2 * BYTES]
+    assert totals(run.events["inuse"]) == [BYTES] * 3
 
 
 def test_children_that_end_before_their_probes_are_counted_and_said():
@@ -99,10 +139,7 @@ def test_children_that_end_before_their_probes_are_counted_and_said():
     life.profile()
 
     life.do("second")
-    life.profiler.signal(signal.SIGSTOP)
-    life.profiler.wait_for_state("T")
-    life.do("short-children 20")
-    life.profiler.signal(signal.SIGCONT)
+    life.do_unwatched("short-children 20")
     run = life.profiler.stop()
 
     assert totals(run.stacks) == [0, BYTES, 0]

@@ -49,7 +49,7 @@ class Sample:
         return [[frame.name, frame.file, frame.line] for frame in self.frames if frame.interpreted]
 
 
-def read_samples(file):
+def read_samples(file, value=0):
     """Of a pprof file. An interpreted frame has a source file and no address."""
     profile = message(gzip.decompress(Path(file).read_bytes()))
     strings = [text.decode() for text in profile[6]]
@@ -68,7 +68,7 @@ def read_samples(file):
     return [
         Sample(
             [frame for each in numbers(sample, 1) for frame in locations[each]][::-1],
-            numbers(sample, 2)[0],
+            numbers(sample, 2)[value],
         )
         for sample in map(message, profile[2])
     ]

@@ -116,6 +116,7 @@ bool probed__tidy(struct probed *probed)
 			continue;
 		if (process->has_probes) {
 			remove_probes(probed, process);
+			log_debug("process %d has ended, and its probes are gone", process->pid);
 			return true;
 		}
 		remove_process(probed, process);
@@ -201,15 +202,29 @@ static void report(struct probed *probed, struct probed_process *process,
 	probed->planner->explain(file->path, err, probed->ever_attached);
 }
 
+static void attach(struct probed *probed, struct probed_process *process,
+		   const struct symbol_file *file, const struct probe_plan *plan)
+{
+	int err = 0;
+
+	if (!process->main_has_ended || programs__use_multi_links())
+		err = attach_programs(probed, &process->of_main, process->pid, file, plan);
+	if (process->main_has_ended && process->thread)
+		err = attach_to_thread(probed, process, file, plan) ?: err;
+	report(probed, process, file, plan, err);
+}
+
 static void move_file(struct probed *probed, struct probed_process *process, uint32_t file_id)
 {
 	const struct probe_plan *plan = hashmap__find(&probed->plans, &file_id);
 	struct symbol_file file;
 
 	binaries__get_file(probed->binaries, file_id, &file);
-	if (plan && file.mapped)
+	if (plan && file.mapped && process->main_has_ended)
 		report(probed, process, &file, plan,
 		       attach_to_thread(probed, process, &file, plan));
+	else if (plan && file.mapped)
+		attach(probed, process, &file, plan);
 	binaries__put_file(&file);
 }
 
@@ -218,19 +233,21 @@ static void move_probes(struct probed *probed, struct probed_process *process, p
 {
 	struct uprobes old;
 
-	process->main_has_ended = true;
+	/* A thread that calls exec takes the pid, and is the main one from then on. */
+	process->main_has_ended = thread != process->pid;
 	process->thread = thread;
 	if (!thread)
 		return;
 	count_miss(probed, process, MISS_MAIN_THREAD);
 	if (probed->is_closing)
 		return;
-	/* A thread that calls exec takes the pid and keeps its probes, which must not run twice. */
-	if (thread == process->pid && !programs__use_multi_links()) {
+	/* Old probes may still run their program for it, and no call may count twice. */
+	if (!process->main_has_ended) {
 		uprobes__detach(&process->of_main);
-		uprobes__detach(&process->of_thread);
+		if (!programs__use_multi_links())
+			uprobes__detach(&process->of_thread);
 	}
-	/* Any other old ones no longer run, and removing is slower than adding. */
+	/* The rest go last, since removing is slower than adding. */
 	old = process->of_thread;
 	process->of_thread = (struct uprobes){};
 	vector__for_each(&process->files, id)
@@ -276,18 +293,6 @@ static bool admit(struct probed *probed, struct probed_process *process)
 	process->has_probes = true;
 	probed->probed_count++;
 	return true;
-}
-
-static void attach(struct probed *probed, struct probed_process *process,
-		   const struct symbol_file *file, const struct probe_plan *plan)
-{
-	int err = 0;
-
-	if (!process->main_has_ended || programs__use_multi_links())
-		err = attach_programs(probed, &process->of_main, process->pid, file, plan);
-	if (process->main_has_ended && process->thread)
-		err = attach_to_thread(probed, process, file, plan) ?: err;
-	report(probed, process, file, plan, err);
 }
 
 static bool has_file(const struct probed_process *process, uint32_t file_id)

@@ -6,19 +6,23 @@
 /* A block is listed only when its call returns. */
 #define LONGEST_CALL SECOND
 
+struct processes;
 struct programs;
 
 struct allocations {
+	struct processes *processes;
 	uint64_t interval;
 	int blocks_fd; /* -1 without --inuse */
 	struct kept_records records;
-	struct hashmap kept; /* by struct allocation_id */
+	struct hashmap kept;  /* by struct allocation_id */
+	struct hashmap heaps; /* as the last sweep found them */
 	/* The last sample's time. A much older block that has no sample is of a nested call. */
 	uint64_t newest;
 	size_t sweep_at; /* how many may be kept before the freed ones are looked for */
 };
 
-struct allocations allocations__new(const struct programs *programs, size_t budget);
+struct allocations allocations__new(const struct programs *programs, struct processes *processes,
+				    size_t budget);
 void allocations__free(struct allocations *allocations);
 
 /* The record is followed by its frames. Returns 0 or -ENOMEM. */

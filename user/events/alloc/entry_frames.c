@@ -77,6 +77,7 @@ const char *entry_frames__name(struct entry_frames *frames, uint64_t frame)
 bool entry_frames__are_nested(struct entry_frames *frames, const struct sample_record *record)
 {
 	const uint64_t *stack = (const uint64_t *)(record + 1) + record->kernel_frames;
+	bool is_collected = false;
 	size_t at = 0;
 
 	for (int depth = 0; at < record->user_words && depth <= MAX_NESTING; depth++) {
@@ -84,7 +85,12 @@ bool entry_frames__are_nested(struct entry_frames *frames, const struct sample_r
 
 		if (frame__type(stack[at]) == FRAME_TYPE_SPAWNED)
 			break;
-		if (depth && entry.function && !entry.is_wrapper)
+		if (!depth && entry.function)
+			is_collected = allocator_call__is_collected(entry.function->call);
+		/* A collector's function counts only what it takes from its pools, not from malloc.
+		 */
+		if (depth && entry.function && !entry.is_wrapper &&
+		    allocator_call__is_collected(entry.function->call) == is_collected)
 			return true;
 		at += frame__words(stack[at]);
 	}

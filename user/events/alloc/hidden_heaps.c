@@ -20,10 +20,9 @@ static const struct sign runtimes[] = {
 	{ "_ZN2v87Isolate10GetCurrentEv", { "the JavaScript heap", USE_RSS } },
 	{ "coreclr_initialize", { "the .NET heap", USE_RSS } },
 	{ "PyObject_Malloc",
-	  { "Python's objects of up to 512 bytes",
-	    "Start it with PYTHONMALLOC=malloc, or use -e rss." } },
+	  { "Python's objects in its own pools, unless PYTHONMALLOC=malloc", USE_RSS } },
 	{ "rb_gc_start", { "Ruby's object slots", USE_RSS } },
-	{ "zend_mm_gc", { "PHP's heap", "Start it with USE_ZEND_ALLOC=0, or use -e rss." } },
+	{ "zend_mm_gc", { "PHP's heap, unless USE_ZEND_ALLOC=0", USE_RSS } },
 	{ "enif_alloc", { "Erlang's heaps", USE_RSS } },
 	{ "caml_alloc_small", { "OCaml's heap", USE_RSS } },
 	{ "luaJIT_setmode", { "LuaJIT's heap", USE_RSS } },
@@ -59,10 +58,28 @@ static const struct hidden_heap *find_in_program(const struct elf_file *elf)
 	return NULL;
 }
 
+/* The runtime's own calls go to functions that it does not export. */
+static const struct hidden_heap *find_in_julia(const struct elf_file *elf, bool follows_blocks)
+{
+	static const struct hidden_heap stripped = {
+		"what a stripped Julia's runtime takes from its pools", USE_SYMBOLS
+	};
+	static const struct hidden_heap pools = { "which of Julia's objects under 2 KiB are in use",
+						  USE_RSS };
+	static const struct hidden_heap both = { "what a stripped Julia's runtime takes from its "
+						 "pools, nor which objects under 2 KiB are in use",
+						 USE_SYMBOLS };
+
+	if (!elf_symbols__find(elf, SHT_SYMTAB).count)
+		return follows_blocks ? &both : &stripped;
+	return follows_blocks ? &pools : NULL;
+}
+
 const struct hidden_heap *hidden_heaps__find(const struct elf_file *elf, bool has_probes,
 					     bool follows_blocks)
 {
-	(void)follows_blocks;
+	if (elf_symbols__exported(elf, "ijl_gc_collect"))
+		return find_in_julia(elf, follows_blocks);
 	if (elf_file__section(elf, ".go.buildinfo") || elf_file__section(elf, ".gopclntab"))
 		return &go;
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)

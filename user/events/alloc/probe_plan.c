@@ -40,6 +40,7 @@ static int plan_function(struct planning *planning, size_t index)
 	const struct elf_symbol *symbol = &code->found[index];
 	uint64_t offset, size = CLAMP(symbol->size, 1, MAX_FUNCTION_SIZE), start;
 	bool frees = entry->call == CALL_FREE, is_wrapper;
+	bool needs_results = planning->inuse && !allocator_call__is_collected(entry->call);
 
 	if (!symbol->address || (frees && !planning->inuse) || has_earlier_name(code, index) ||
 	    !find_offset(code->elf, symbol->address, &offset))
@@ -47,7 +48,7 @@ static int plan_function(struct planning *planning, size_t index)
 	is_wrapper = wrappers__recognise(code, index);
 	if (!is_wrapper) {
 		bool all_known =
-			frees || exits__place(code, index, planning->inuse, &planning->places);
+			frees || exits__place(code, index, needs_results, &planning->places);
 		uint64_t place =
 			entries__place(code, index, all_known ? 0 : entry->rank, &planning->places);
 

@@ -88,7 +88,8 @@ static int open_alloc(const struct event_context *context, void **state)
 		.programs = context->programs,
 		.entries = ENTRY_FRAMES_EMPTY,
 		.sites = call_sites__new(context->binaries, &alloc->entries),
-		.allocations = allocations__new(context->programs, context->kept_budget),
+		.allocations = allocations__new(context->programs, context->processes,
+						context->kept_budget),
 	};
 	alloc->traps = metric__counter("alloc_traps", "Probes that the targets have run into.");
 	alloc->blocks_refused = metric__counter(

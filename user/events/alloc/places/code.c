@@ -50,6 +50,8 @@ static bool search_symbols(struct allocator_code *code, uint32_t type)
 		    vector__push(&code->copies, symbol.address))
 			code->error = -ENOMEM;
 		entry = symbol.type == STT_FUNC ? entry_point__find(name) : NULL;
+		if (entry && entry_point__is_inlined_in(entry, code->elf))
+			continue;
 		if (entry)
 			code->found[entry - entry_points] = symbol;
 		any = any || entry;

@@ -78,7 +78,7 @@ static uint8_t arm64_saved_at(uint8_t reg)
 }
 
 static const struct conventions x86_64 = {
-	.arguments = { 5, 4, 1 },
+	.arguments = { 5, 4, 1, 2 },
 	.result = 0,
 	.sp = 7,
 	.fp = 6,
@@ -88,7 +88,7 @@ static const struct conventions x86_64 = {
 };
 
 static const struct conventions arm64 = {
-	.arguments = { 0, 1, 2 },
+	.arguments = { 0, 1, 2, 3 },
 	.result = 0,
 	.sp = 31,
 	.fp = 29,

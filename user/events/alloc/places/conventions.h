@@ -21,9 +21,11 @@ struct instruction_traits {
 	uint64_t slot;
 };
 
+#define MAX_ARGUMENTS 4
+
 /* Registers go by their DWARF numbers. */
 struct conventions {
-	uint8_t arguments[PROBE_ARGUMENTS], result, sp, fp;
+	uint8_t arguments[MAX_ARGUMENTS], result, sp, fp;
 	uint32_t link; /* a bit for the link register, if there is one */
 	/* The lengths that a call to a named function can have. The second may be 0. */
 	uint8_t call_lengths[2];

@@ -19,13 +19,14 @@ struct reentry_search {
 	uint64_t epilogue_next; /* the next instruction of an epilogue */
 };
 
-static struct opening begin(struct allocator_code *code, uint64_t address)
+static struct opening begin(struct allocator_code *code, size_t index)
 {
 	struct opening opening = { .link = code->conventions->link };
 
 	for (int i = 0; i < PROBE_ARGUMENTS; i++)
-		opening.holders[i] = 1U << code->conventions->arguments[i];
-	allocator_code__read(code, address, &opening.step);
+		opening.holders[i] =
+			1U << code->conventions->arguments[entry_points[index].arguments[i]];
+	allocator_code__read(code, code->found[index].address, &opening.step);
 	return opening;
 }
 
@@ -87,7 +88,7 @@ static bool stays_out_of_opening(const struct step *step, void *context)
 static struct opening choose(struct allocator_code *code, size_t index)
 {
 	struct reentry_search search = { code, .function = &code->found[index] };
-	struct opening first = begin(code, search.function->address), opening = first;
+	struct opening first = begin(code, index), opening = first;
 
 	for (int i = 0; !opening.step.traits.emulated; i++)
 		if (i == MAX_OPENING_STEPS || !advance(code, &opening, entry_points[index].call))

@@ -8,6 +8,7 @@ enum role {
 	ROLE_RESIZES,
 	ROLE_STORES_BLOCK,
 	ROLE_FREES,
+	ROLE_MAKES_OBJECT,
 };
 
 /* An instruction, with the registers that hold the pointer to be freed or a fit result. */
@@ -31,6 +32,7 @@ static enum role role_of(enum allocator_call call)
 	case CALL_MALLOC:
 	case CALL_CALLOC:
 	case CALL_MEMALIGN:
+	case CALL_WORDS:
 		return ROLE_ALLOCATES;
 	case CALL_REALLOC:
 	case CALL_REALLOCARRAY:
@@ -39,6 +41,8 @@ static enum role role_of(enum allocator_call call)
 		return ROLE_STORES_BLOCK;
 	case CALL_FREE:
 		return ROLE_FREES;
+	case CALL_JULIA_OBJECT:
+		return ROLE_MAKES_OBJECT;
 	default:
 		return ROLE_OTHER;
 	}
