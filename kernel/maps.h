@@ -14,11 +14,6 @@
 #include "kernel/abi/records.h"
 #include "kernel/compat/baseline.h"
 
-/*
- * A global function is verified once, on its own, and not at each call. It can take only numbers
- * and pointers to plain memory, which it must check for NULL. See also compat/baseline.h.
- */
-#define VERIFIED_ONCE __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
 
 #ifdef __bpf__

@@ -106,6 +106,25 @@ typedef struct {
 	void *vdso;
 } mm_context_t;
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+/* Until Linux 6.0, mappings are in a red-black tree and in a sorted list. */
+struct vm_area_struct___5_10 {
+	struct vm_area_struct *vm_next, *vm_prev;
+	struct rb_node vm_rb;
+};
+
+struct mm_struct___5_10 {
+	struct vm_area_struct *mmap;
+	struct rb_root mm_rb;
+};
+
 struct xol_area {
 	unsigned long vaddr;
 };

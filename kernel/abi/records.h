@@ -201,7 +201,6 @@ struct program_settings {
 	__u32 command_pid; /* followed from its exec on */
 	__u32 max_depth;
 	__u32 page_shift;
-	__u32 walker_size;  /* with its frames; only for the baseline */
 	__u32 wakeup_bytes; /* how full the ring of samples gets before its reader is woken */
 	bool by_pid, by_cgroup;
 	bool walks_sleepers; /* some walks are of another task than the current one */

@@ -12,8 +12,9 @@
  *   bpf_loop                       DEFINE_LOOP                       loops.h
  *   a lookup in a WALKER_MAP       walkers__at                       walker_maps.h
  *
- * A VERIFIED_ONCE function's pointers must point into one walker: see walker_maps.h. One that takes
- * a pointer to anything else, such as the stack, is VERIFIED_ONCE_IF_ABLE.
+ * A VERIFIED_ONCE function is global: it is verified on its own, and not at each call. It takes
+ * numbers, and pointers into one walker, which it must check for NULL: see walker_maps.h. One that
+ * takes a pointer to anything else, such as the stack, is VERIFIED_ONCE_IF_ABLE.
  *
  * A hash map that a perf_event program uses must be preallocated.
  */
@@ -23,6 +24,8 @@
 
 #define IS_BASELINE true
 #define WITHOUT_RDONLY_CAST
+/* Weak, so that a caller passes even the arguments that are not used: the verifier checks them. */
+#define VERIFIED_ONCE __attribute__((noinline, weak))
 #define VERIFIED_ONCE_IF_ABLE static __attribute__((noinline, unused))
 /* A loop takes a call frame more there, of the 8 that the verifier allows. */
 #define APART_IF_ABLE static inline __attribute__((always_inline))
@@ -30,6 +33,7 @@
 #else
 
 #define IS_BASELINE false
+#define VERIFIED_ONCE __attribute__((noinline))
 #define VERIFIED_ONCE_IF_ABLE __attribute__((noinline))
 #define APART_IF_ABLE static __attribute__((noinline))
 

@@ -24,6 +24,9 @@ struct {
 /* The number of an event's first walker. */
 #define WALKER_MAP(name) const volatile __u32 name = 0
 
+/* User space adds the room for frames. */
+extern const volatile __u32 walker_size;
+
 /* As `identify` found it. */
 __u64 first_walker_address;
 
@@ -55,7 +58,7 @@ INLINE __u64 argument__address(const void *pointer)
 INLINE struct walker *walker__around(__u64 address)
 {
 	__u64 offset = address - first_walker_address;
-	__u32 number = (__u32)offset / settings.walker_size;
+	__u32 number = (__u32)offset / walker_size;
 
 	return offset >> 32 ? NULL : bpf_map_lookup_elem(&all_walkers, &number);
 }
@@ -64,10 +67,14 @@ INLINE struct walker *walker__around(__u64 address)
 INLINE void *walker__part(struct walker *walker, __u64 address, __u64 size)
 {
 	__u64 offset = address - pointer__address(walker);
+	char *part;
 
-	if (!walker || offset > settings.walker_size - size)
+	barrier_var(offset);
+	if (!walker || offset > walker_size - size)
 		return NULL;
-	return (char *)walker + offset;
+	part = (char *)walker + offset;
+	barrier_var(part);
+	return part;
 }
 
 #else

@@ -1,6 +1,6 @@
 /*
- * Finds the mapping of an address by walking the process's maple tree, without a lock. Nodes,
- * VMAs and files may be freed and used again under us, so all of it is probed and checked.
+ * Finds the mapping of an address by walking the process's maple tree or red-black tree, without a
+ * lock. Nodes, VMAs and files may be freed and used again under us, so all is probed and checked.
  */
 #pragma once
 
@@ -8,11 +8,16 @@
 
 #define MAPLE_NODE_SIZE 256
 #define MAPLE_MAX_HEIGHT 8
+#define RED_BLACK_MAX_HEIGHT 48 /* 2 log2(n), for 16 million mappings */
 #define MAX_VMA_SIZE 512
+
+/* The newest object is not loaded on a kernel without one. */
+#define HAS_MAPLE_TREE (!READS_ARE_CALLS || bpf_core_field_exists(struct mm_struct, mm_mt))
 
 struct vma_search {
 	__u64 mm;
-	__u64 entry; /* of the tree: a tagged node, and at last a VMA */
+	__u64 entry;        /* of the tree: a tagged node, and at last a VMA */
+	__u64 below, above; /* the nearest VMAs that the way down a red-black tree has passed */
 
 	/* The result. */
 	__u64 start, end, flags, offset, file;
@@ -69,7 +74,7 @@ VERIFIED_ONCE int maple__descend(struct vma_search *search, __u64 address)
 	__u64 node, type, parent;
 	bool leaf;
 
-	if (!search)
+	if (!search || !HAS_MAPLE_TREE)
 		return DESCENT_FAILED;
 	node = search->entry & ~(MAPLE_NODE_SIZE - 1ULL);
 	type = search->entry >> 3 & 15;
@@ -143,8 +148,76 @@ VERIFIED_ONCE int vma__read(struct vma_search *search, __u64 address)
 	return REASON_NONE;
 }
 
+#ifdef WITHOUT_RDONLY_CAST
+
+#define OLD_VMA_FIELD(search, vma, field) \
+	object__word(search, vma, bpf_core_field_offset(struct vm_area_struct___5_10, field))
+
+/* In the sorted list. The first comes after 0. */
+INLINE __u64 vma__next(const struct vma_search *search, __u64 vma)
+{
+	return vma ? READ_FIELD(struct vm_area_struct___5_10, vma, vm_next)
+		   : READ_FIELD(struct mm_struct___5_10, search->mm, mmap);
+}
+
+/*
+ * A rotation can hide a subtree from us, and a VMA that was taken out keeps its fields. So the
+ * list must agree: a gap's two sides are neighbours in it, and a VMA follows its predecessor.
+ */
+VERIFIED_ONCE int red_black__descend(struct vma_search *search, __u64 address)
+{
+	__u64 vma;
+
+	if (!search || HAS_MAPLE_TREE)
+		return DESCENT_FAILED;
+	if (!search->entry)
+		return vma__next(search, search->below) == search->above ? DESCENT_LEAF
+									 : DESCENT_FAILED;
+	vma = search->entry - bpf_core_field_offset(struct vm_area_struct___5_10, vm_rb);
+	if (vma % 8 || !object__load(search, vma, bpf_core_type_size(struct vm_area_struct)) ||
+	    VMA_FIELD(search, vma, vm_mm) != search->mm)
+		return DESCENT_FAILED;
+	if (address < VMA_FIELD(search, vma, vm_start)) {
+		search->above = vma;
+		search->entry = OLD_VMA_FIELD(search, vma, vm_rb.rb_left);
+		return DESCENT_NODE;
+	}
+	if (address >= VMA_FIELD(search, vma, vm_end)) {
+		search->below = vma;
+		search->entry = OLD_VMA_FIELD(search, vma, vm_rb.rb_right);
+		return DESCENT_NODE;
+	}
+	search->entry = vma;
+	return vma__next(search, OLD_VMA_FIELD(search, vma, vm_prev)) == vma ? DESCENT_LEAF
+									     : DESCENT_FAILED;
+}
+
+INLINE enum reason red_black__try(struct vma_search *search, __u64 address)
+{
+	search->entry = READ_FIELD(struct mm_struct___5_10, search->mm, mm_rb.rb_node);
+	search->below = search->above = 0;
+	CLANG_LOOP("clang loop unroll(disable)")
+	for (int height = 0; height <= RED_BLACK_MAX_HEIGHT; height++) {
+		enum descent descent = red_black__descend(search, address);
+
+		if (descent == DESCENT_LEAF)
+			return vma__read(search, address);
+		if (descent != DESCENT_NODE)
+			break;
+	}
+	return REASON_MAPPING_BUSY;
+}
+
+#else
+
+#define red_black__try(search, address) REASON_MAPPING_BUSY
+
+#endif
+
 INLINE enum reason vma__try(struct vma_search *search, __u64 address)
 {
+	if (!HAS_MAPLE_TREE)
+		return red_black__try(search, address);
 	search->entry = READ_FIELD(struct mm_struct, search->mm, mm_mt.ma_root);
 	for (int height = 0; height < MAPLE_MAX_HEIGHT; height++) {
 		enum descent descent = maple__descend(search, address);

@@ -108,6 +108,10 @@ struct walker {
 	struct sample_record record;
 };
 
+#ifdef BASELINE
+const volatile __u32 walker_size = sizeof(struct walker);
+#endif
+
 INLINE __u64 *walker__frames(struct walker *walker)
 {
 	return (__u64 *)(&walker->record + 1);

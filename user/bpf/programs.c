@@ -17,13 +17,18 @@
 #include "user/bpf/features.h"
 #include "user/bpf/locked_memory.h"
 #include "user/bpf/map_size.h"
+#include "user/bpf/object.h"
 #include "user/host/host.h"
 
 /* The analyzer assumes that a function of a system header frees nothing. */
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
 void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 #include "kernel/profiler.skel.h"
-#include "kernel/profiler_6_1.skel.h"
+
+/* The skeleton knows a variable's type, but its place only in the newest object. */
+#define VARIABLE(programs, name)                                                   \
+	(*(__typeof__((programs)->skeleton->bss->name) *)object_section__variable( \
+		&(programs)->variables, #name))
 
 /* The inode of the first PID namespace, the same on every kernel. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -33,6 +38,8 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 struct programs {
 	struct profiler_bpf *skeleton;
+	struct object_section variables, constants;
+	struct program_settings *settings;
 	struct pid_sets *pid_sets; /* NULL when everything is a target */
 	const struct bpf_program *at_ticks;
 	uint64_t memory_limit, peak_rate;
@@ -108,7 +115,7 @@ bool programs__read_by_iterator(void)
 
 struct program_settings *programs__settings(const struct programs *programs)
 {
-	return &programs->skeleton->rodata->settings;
+	return programs->settings;
 }
 
 uint32_t programs__cpu_count(const struct programs *programs)
@@ -175,14 +182,41 @@ void programs__size_lru(struct programs *programs, const char *map, uint64_t ent
 	programs__size_hash(programs, map, entries + LRU_ENTRIES_PER_CPU * programs->cpu_count);
 }
 
+/* Adds the room for frames. */
+static uint32_t grow_walkers(struct programs *programs, const char *map, uint32_t bare_size)
+{
+	uint32_t words = MAX_STACK_WORDS(programs->settings->max_depth) + FRAMES_PER_RUN;
+	uint32_t size = bare_size + words * (uint32_t)sizeof(uint64_t);
+
+	bpf_map__set_value_size(find_map(programs, map), size);
+	return size;
+}
+
 void programs__size_walkers(struct programs *programs, const char *map, uint32_t count)
 {
-	struct bpf_map *walkers = find_map(programs, map);
-	size_t words = MAX_STACK_WORDS(programs__settings(programs)->max_depth) + FRAMES_PER_RUN;
-	size_t size = bpf_map__value_size(walkers) + words * sizeof(uint64_t);
+	if (object__is_baseline()) {
+		uint32_t *first = object_section__variable(&programs->constants, map);
 
-	bpf_map__set_value_size(walkers, (uint32_t)size);
-	programs__size_hash(programs, map, count);
+		*first = programs__map_capacity(programs, ALL_WALKERS);
+		programs__size_hash(programs, ALL_WALKERS, *first + count);
+	} else {
+		grow_walkers(programs, map, bpf_map__value_size(find_map(programs, map)));
+		programs__size_hash(programs, map, count);
+	}
+}
+
+static void fit_to_old_kernel(struct programs *programs)
+{
+	struct bpf_map *cgroups = programs->skeleton->maps.cgroups;
+
+	if (object__is_baseline()) {
+		uint32_t *size = object_section__variable(&programs->constants, "walker_size");
+
+		*size = grow_walkers(programs, ALL_WALKERS, *size);
+		programs__size_hash(programs, ALL_WALKERS, 1);
+	}
+	if (!features__has(FEATURE_MAP_ALLOCATOR))
+		bpf_map__set_map_flags(cgroups, bpf_map__map_flags(cgroups) & ~BPF_F_NO_PREALLOC);
 }
 
 void programs__expect_rate(struct programs *programs, uint64_t samples_per_second)
@@ -258,24 +292,6 @@ static void choose_shared_parts(struct programs *programs)
 	}
 }
 
-static void log_verified_sizes(const struct profiler_bpf *skeleton)
-{
-	struct bpf_program *program;
-
-	if (!log__enabled(LOG_LEVEL_DEBUG))
-		return;
-	bpf_object__for_each_program(program, skeleton->obj) {
-		struct bpf_prog_info info = {};
-		uint32_t size = sizeof(info);
-
-		if (bpf_program__autoload(program) &&
-		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
-			log_debug("verifier: %s %u instructions", bpf_program__name(program),
-				  info.verified_insns);
-	}
-}
-
-/* Both objects have the same maps, variables and programs, so one skeleton serves either. */
 static int open_object(struct programs *programs)
 {
 	struct profiler_bpf *skeleton = programs->skeleton = calloc(1, sizeof(*skeleton));
@@ -283,11 +299,18 @@ static int open_object(struct programs *programs)
 
 	if (err)
 		return err;
-	if (!features__has(FEATURE_RDONLY_CAST))
-		skeleton->skeleton->data =
-			(void *)profiler_6_1_bpf__elf_bytes(&skeleton->skeleton->data_sz);
-	return bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	object__choose(skeleton->skeleton);
+	err = bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	if (err)
+		return err;
+	programs->variables = object__section(skeleton->obj, ".bss", skeleton->bss);
+	programs->constants = object__section(skeleton->obj, ".rodata", skeleton->rodata);
+	programs->settings = object_section__variable(&programs->constants, "settings");
+	return 0;
 }
+
+/* Use VARIABLE. */
+#pragma GCC poison bss rodata
 
 int programs__open(const struct programs_config *config, struct programs **out)
 {
@@ -310,6 +333,7 @@ int programs__open(const struct programs_config *config, struct programs **out)
 	programs->least_for_others = config->least_for_others;
 	fill_settings(programs__settings(programs), config);
 	choose_shared_parts(programs);
+	fit_to_old_kernel(programs);
 	*out = programs;
 	return 0;
 }
@@ -372,13 +396,12 @@ int programs__load(struct programs *programs)
 
 	size_shared_maps(programs);
 	locked_memory__raise_limit();
-	err = profiler_bpf__load(programs->skeleton);
+	err = object__load(programs->skeleton->skeleton);
 	if (err) {
 		if (!locked_memory__explain(err))
 			host__explain(HOST_STAGE_BPF_LOAD, err);
 		return err;
 	}
-	log_verified_sizes(programs->skeleton);
 	err = prove_mapping_lookup(programs);
 	return err || !has_filter(programs__settings(programs)) ? err : start_following(programs);
 }
@@ -400,17 +423,17 @@ int programs__tick_fd(const struct programs *programs)
 
 void programs__set_sampling(struct programs *programs, bool sampling)
 {
-	programs->skeleton->bss->sampling = sampling;
+	VARIABLE(programs, sampling) = sampling;
 }
 
 void programs__note_table_reuse(struct programs *programs)
 {
-	__atomic_fetch_add(&programs->skeleton->bss->table_reuses, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&VARIABLE(programs, table_reuses), 1, __ATOMIC_SEQ_CST);
 }
 
 void programs__note_change(struct programs *programs)
 {
-	__atomic_fetch_add(&programs->skeleton->bss->entries_version, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&VARIABLE(programs, entries_version), 1, __ATOMIC_SEQ_CST);
 }
 
 size_t programs__bytes(const struct programs *programs)
@@ -437,7 +460,7 @@ int programs__identify(struct programs *programs, const void *address, struct id
 		if (err || run.retval == REASON_NONE || run.retval == REASON_MEMORY_LIMIT)
 			break;
 	}
-	*out = programs->skeleton->bss->identity;
+	*out = VARIABLE(programs, identity);
 	pthread_mutex_unlock(&programs->identify_lock);
 	if (err || run.retval == REASON_NONE)
 		return err;
@@ -457,20 +480,20 @@ int programs__describe(struct programs *programs, const struct process_key *key,
 void programs__set_interpreter(struct programs *programs, uint8_t slot,
 			       const struct interpreter *interpreter)
 {
-	programs->skeleton->bss->interpreters[slot] = *interpreter;
+	VARIABLE(programs, interpreters)[slot] = *interpreter;
 }
 
 /* Tags are compared after adding it, so two epochs must differ by more than a brief tag does. */
 void programs__resend_code(struct programs *programs)
 {
-	__atomic_fetch_add(&programs->skeleton->bss->code_epoch, 0x9e3779b9U, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&VARIABLE(programs, code_epoch), 0x9e3779b9U, __ATOMIC_SEQ_CST);
 }
 
 void programs__resend_site(struct programs *programs, uint64_t frame)
 {
-	size_t bucket = frame % ARRAY_SIZE(programs->skeleton->bss->sent_code);
+	size_t bucket = frame % ARRAY_SIZE(VARIABLE(programs, sent_code));
 
-	__atomic_store_n(&programs->skeleton->bss->sent_code[bucket], 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&VARIABLE(programs, sent_code)[bucket], 0, __ATOMIC_RELAXED);
 }
 
 int programs__iterate(const struct programs *programs, const char *iterator)
@@ -507,7 +530,7 @@ int programs__link_reader(const struct programs *programs, pid_t pid, bool any_t
 int programs__ask_for_memory(struct programs *programs, int link,
 			     const struct memory_request *request)
 {
-	programs->skeleton->bss->memory_request = *request;
+	VARIABLE(programs, memory_request) = *request;
 	return bpf_iter_create(link);
 }
 
@@ -521,7 +544,7 @@ int programs__locate_memory(struct programs *programs, pid_t pid, uint64_t addre
 	pthread_mutex_lock(&programs->identify_lock);
 	err = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.locate_memory),
 				     &run);
-	*out = programs->skeleton->bss->memory_location;
+	*out = VARIABLE(programs, memory_location);
 	pthread_mutex_unlock(&programs->identify_lock);
 	if (err || !out->tid)
 		return err ?: -ESRCH;

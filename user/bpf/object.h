@@ -1,0 +1,36 @@
+/*
+ * The three BPF objects that are compiled from kernel/, and which of them this kernel gets. They
+ * have the same programs, so the newest one's skeleton serves for all; their variables lie apart.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The map that holds all walkers in the baseline, which has no map for each event's. */
+#define ALL_WALKERS "all_walkers"
+
+/* Whether it is the one of kernel/compat/baseline.h. */
+bool object__is_baseline(void);
+
+/* Makes the newest object's skeleton that of this kernel's object. Call it before it is opened. */
+void object__choose(struct bpf_object_skeleton *skeleton);
+
+/* Returns 0 or a negative errno. At the debug level it logs how much the verifier had to do. */
+int object__load(struct bpf_object_skeleton *skeleton);
+
+struct btf_type;
+
+/* The variables of one section, such as ".bss". */
+struct object_section {
+	const struct btf *btf;
+	const struct btf_type *type;
+	char *bytes;
+};
+
+struct object_section object__section(const struct bpf_object *object, const char *name,
+				      void *bytes);
+
+/* It must exist. */
+void *object_section__variable(const struct object_section *section, const char *name);
