@@ -57,6 +57,9 @@ INLINE __u64 kernel__word(__u64 address)
 	(kernel__word((__u64)(address) + bpf_core_field_offset(type, field)) & \
 	 ~0ULL >> (64 - 8 * bpf_core_field_size(type, field)))
 
-/* 0 on a kernel that is built without the field. */
+/*
+ * 0 on a kernel that is built without the field. In a loop, test for it beforehand instead: the
+ * compiler moves the field's offset out of the loop and its test, and the load then fails.
+ */
 #define READ_OPTIONAL(type, address, field) \
 	(bpf_core_field_exists(type, field) ? READ_FIELD(type, address, field) : 0)

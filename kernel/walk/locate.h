@@ -142,20 +142,20 @@ VERIFIED_ONCE int walker__add_mapping(struct walker *walker, __u64 pc)
  */
 VERIFIED_ONCE int walker__undo_return_probe(struct walker *walker)
 {
-	if (!walker)
+	if (!walker || !bpf_core_field_exists(struct task_struct, utask))
 		return false;
 	for (int i = 0; i < MAX_RETURN_INSTANCES && walker->return_instance; i++) {
 		__u64 instance = walker->return_instance;
-		__u64 sp = READ_OPTIONAL(struct return_instance, instance, stack) + RETURN_SIZE;
+		__u64 sp = READ_FIELD(struct return_instance, instance, stack) + RETURN_SIZE;
 
-		walker->return_instance = READ_OPTIONAL(struct return_instance, instance, next);
-		if (READ_OPTIONAL(struct return_instance, instance, chained) ||
+		walker->return_instance = READ_FIELD(struct return_instance, instance, next);
+		if (READ_FIELD(struct return_instance, instance, chained) ||
 		    sp < walker->frame.value[UNWIND_SP])
 			continue;
 		if (!UNWIND_RECORD_FLOATS && sp > walker->frame.value[UNWIND_SP])
 			return false;
 		walker->frame.pc = UNWIND_CODE_ADDRESS(
-			READ_OPTIONAL(struct return_instance, instance, orig_ret_vaddr));
+			READ_FIELD(struct return_instance, instance, orig_ret_vaddr));
 		walker->frame.interrupted = false;
 		return true;
 	}
