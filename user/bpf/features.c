@@ -1,106 +1,85 @@
 #include "user/bpf/features.h"
 
 #include <bpf/btf.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/macros.h"
 
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define WITHOUT_VARIABLE "EBPFPROF_DEV_WITHOUT"
 #define BIT(feature) (1U << (feature))
 
-struct probe {
-	const char *name;
-	/* The feature is there if the BTF has this type, and the type passes the test, if any. */
-	const char *type;
-	bool (*test)(const struct btf *btf, const struct btf_type *type, const char *part);
-	const char *part;
-	unsigned int kind;
+/*
+ * A feature is known by a name in the BTF's strings, which take a fraction of the time to search
+ * that its types take to parse. A helper's name is its function's: a vendor may take the header
+ * that numbers it, and no more.
+ */
+static const struct probe {
+	const char *name, *sign;
 	unsigned int needs; /* earlier features, without which we cannot use it */
-};
-
-static bool has_member(const struct btf *btf, const struct btf_type *type, const char *name)
-{
-	const struct btf_member *member = btf_members(type);
-
-	for (int i = 0; i < btf_vlen(type); i++, member++) {
-		const struct btf_type *inner = btf__type_by_id(btf, member->type);
-
-		if (!strcmp(btf__name_by_offset(btf, member->name_off), name) ||
-		    (!member->name_off && btf_is_composite(inner) && has_member(btf, inner, name)))
-			return true;
-	}
-	return false;
-}
-
-static bool lacks_member(const struct btf *btf, const struct btf_type *type, const char *name)
-{
-	return !has_member(btf, type, name);
-}
-
-static bool has_value(const struct btf *btf, const struct btf_type *type, const char *name)
-{
-	for (int i = 0; i < btf_vlen(type); i++) {
-		if (!strcmp(btf__name_by_offset(btf, btf_enum(type)[i].name_off), name))
-			return true;
-	}
-	return false;
-}
-
-/* A tracepoint's type is a pointer to a function, whose first parameter is not the event's. */
-static bool has_four_arguments(const struct btf *btf, const struct btf_type *type,
-			       const char *unused __attribute__((unused)))
-{
-	const struct btf_type *pointer = btf__type_by_id(btf, type->type);
-
-	return btf_is_ptr(pointer) && btf_vlen(btf__type_by_id(btf, pointer->type)) > 4;
-}
-
-/* A helper is known by its function: a vendor may take the header that numbers it, and no more. */
-#define FUNCTION(name) .kind = BTF_KIND_FUNC, .type = (name)
-#define TYPE(of_kind, name, its_test, of_part) \
-	.kind = BTF_KIND_##of_kind, .type = (name), .test = (its_test), .part = (of_part)
-
-static const struct probe probes[FEATURE_COUNT] = {
-	[FEATURE_MEMCG_ACCOUNTING] = { "memcg-accounting",
-				       TYPE(STRUCT, "bpf_map", lacks_member, "memory") },
-	[FEATURE_TASK_REGISTERS] = { "task-registers", FUNCTION("bpf_task_pt_regs") },
-	[FEATURE_COOKIES] = { "cookies", FUNCTION("bpf_get_attach_cookie_trace") },
-	[FEATURE_LOOP] = { "loop", FUNCTION("bpf_loop"),
-			   .needs = BIT(FEATURE_TASK_REGISTERS) | BIT(FEATURE_COOKIES) },
-	[FEATURE_SWITCH_STATE] = { "switch-state", TYPE(TYPEDEF, "btf_trace_sched_switch",
-							has_four_arguments, NULL) },
-	[FEATURE_SLEEPABLE_ITERATORS] = { "sleepable-iterators",
-					  FUNCTION("bpf_copy_from_user_task"),
-					  .needs = BIT(FEATURE_LOOP) },
-	[FEATURE_ONE_TASK_ITERATORS] = { "one-task-iterators",
-					 TYPE(UNION, "bpf_iter_link_info", has_member, "task"),
-					 .needs = BIT(FEATURE_SLEEPABLE_ITERATORS) },
-	[FEATURE_MAP_ALLOCATOR] = { "map-allocator", FUNCTION("bpf_mem_alloc_init") },
-	[FEATURE_MAPLE_TREE] = { "maple-tree", TYPE(STRUCT, "mm_struct", has_member, "mm_mt") },
-	[FEATURE_RDONLY_CAST] = { "rdonly-cast", FUNCTION("bpf_rdonly_cast") },
-	/* The links came in 6.6, but saw only a process's first thread until this value's release.
-	 */
-	[FEATURE_MULTI_UPROBES] = { "multi-uprobes",
-				    TYPE(ENUM, "bpf_attach_type", has_value,
-					 "BPF_TRACE_KPROBE_SESSION"),
-				    .needs = BIT(FEATURE_COOKIES) },
-	/* The change left no type behind; this function came with it. */
-	[FEATURE_MULTI_UPROBES_OF_GROUP] = { "multi-uprobes-of-group",
-					     FUNCTION("uprobe_unregister_sync"),
-					     .needs = BIT(FEATURE_MULTI_UPROBES) },
+	bool sign_is_of_its_lack;
+} probes[FEATURE_COUNT] = {
+	[FEATURE_MEMCG_ACCOUNTING] = { "memcg-accounting", "bpf_map_memory",
+				       .sign_is_of_its_lack = true },
+	[FEATURE_TASK_REGISTERS] = { "task-registers", "bpf_task_pt_regs" },
+	[FEATURE_COOKIES] = { "cookies", "bpf_get_attach_cookie_trace" },
+	[FEATURE_LOOP] = { "loop", "bpf_loop", BIT(FEATURE_TASK_REGISTERS) | BIT(FEATURE_COOKIES) },
+	/* This one also has its type looked at. */
+	[FEATURE_SWITCH_STATE] = { "switch-state", "btf_trace_sched_switch" },
+	[FEATURE_SLEEPABLE_ITERATORS] = { "sleepable-iterators", "bpf_copy_from_user_task",
+					  BIT(FEATURE_LOOP) },
+	[FEATURE_ONE_TASK_ITERATORS] = { "one-task-iterators", "bpf_iter_task_type",
+					 BIT(FEATURE_SLEEPABLE_ITERATORS) },
+	[FEATURE_MAP_ALLOCATOR] = { "map-allocator", "bpf_mem_alloc_init" },
+	[FEATURE_MAPLE_TREE] = { "maple-tree", "mm_mt" },
+	[FEATURE_RDONLY_CAST] = { "rdonly-cast", "bpf_rdonly_cast" },
+	/* These two changes left no name behind, so each is known by one of the same release. */
+	[FEATURE_MULTI_UPROBES] = { "multi-uprobes", "BPF_TRACE_KPROBE_SESSION",
+				    BIT(FEATURE_COOKIES) },
+	[FEATURE_MULTI_UPROBES_OF_GROUP] = { "multi-uprobes-of-group", "uprobe_unregister_sync",
+					     BIT(FEATURE_MULTI_UPROBES) },
 };
 
 static unsigned int present;
+static bool switch_has_state;
 
-static bool passes(const struct probe *probe, const struct btf *btf)
+/* Returns a mapping of *size bytes, or NULL. malloc would keep so large a block for itself. */
+static char *read_strings(size_t *size)
 {
-	int id = btf__find_by_name_kind(btf, probe->type, probe->kind);
+	int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
+	char *strings = MAP_FAILED;
+	struct btf_header header;
+	ssize_t got = 1;
 
-	return id > 0 &&
-	       (!probe->test || probe->test(btf, btf__type_by_id(btf, (__u32)id), probe->part));
+	if (fd < 0)
+		return NULL;
+	if (read(fd, &header, sizeof(header)) == sizeof(header) && header.magic == BTF_MAGIC) {
+		*size = header.str_len;
+		strings = mmap(NULL, *size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	}
+	for (size_t done = 0; strings != MAP_FAILED && done < *size && got > 0; done += (size_t)got)
+		got = pread(fd, strings + done, *size - done,
+			    (off_t)(header.hdr_len + header.str_off + done));
+	close(fd);
+	if (got <= 0)
+		munmap(strings, *size);
+	return strings == MAP_FAILED || got <= 0 ? NULL : strings;
+}
+
+static bool has_string(const char *strings, size_t size, const char *string)
+{
+	char whole[64] = "";
+	size_t length = strlen(string);
+
+	memcpy(whole + 1, string, length + 1);
+	return memmem(strings, size, whole, length + 2);
 }
 
 static unsigned int forced_off(void)
@@ -127,28 +106,49 @@ static unsigned int forced_off(void)
 /* Without the BTF nothing loads, and that failure is explained: no feature is blamed for it. */
 static void probe_all(void)
 {
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	size_t size = 0;
+	char *strings = read_strings(&size);
 	unsigned int off = forced_off();
 
 	for (unsigned int i = 0; i < FEATURE_COUNT; i++) {
-		if (!(off & BIT(i)) && !(probes[i].needs & ~present) &&
-		    (!btf || passes(&probes[i], btf)))
+		const struct probe *probe = &probes[i];
+
+		if (!(off & BIT(i)) && !(probe->needs & ~present) &&
+		    (!strings ||
+		     has_string(strings, size, probe->sign) != probe->sign_is_of_its_lack))
 			present |= BIT(i);
 		else
-			log_debug("kernel feature: no %s", probes[i].name);
+			log_debug("kernel feature: no %s", probe->name);
+	}
+	if (strings)
+		munmap(strings, size);
+}
+
+/* A tracepoint's type is a pointer to a function, whose first parameter is not the event's. */
+static void probe_switch(void)
+{
+	struct btf *btf = btf__parse_raw(BTF_PATH);
+	int id = btf ? btf__find_by_name_kind(btf, probes[FEATURE_SWITCH_STATE].sign,
+					      BTF_KIND_TYPEDEF)
+		     : -1;
+
+	if (id > 0) {
+		const struct btf_type *pointer =
+			btf__type_by_id(btf, btf__type_by_id(btf, (__u32)id)->type);
+
+		switch_has_state =
+			btf_is_ptr(pointer) && btf_vlen(btf__type_by_id(btf, pointer->type)) > 4;
 	}
 	btf__free(btf);
 }
 
 bool features__has(enum feature feature)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static pthread_once_t all = PTHREAD_ONCE_INIT, of_switch = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, probe_all);
-	return present & BIT(feature);
-}
-
-const char *features__name(enum feature feature)
-{
-	return probes[feature].name;
+	pthread_once(&all, probe_all);
+	if (feature != FEATURE_SWITCH_STATE || !(present & BIT(feature)))
+		return present & BIT(feature);
+	pthread_once(&of_switch, probe_switch);
+	return switch_has_state;
 }

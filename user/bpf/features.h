@@ -24,10 +24,7 @@ enum feature {
 };
 
 /*
- * The first call probes them all; any thread may make it. For tests, those that are named in
+ * Any thread may ask. For tests, those that are named in
  * EBPFPROF_DEV_WITHOUT=loop,cookies count as missing.
  */
 bool features__has(enum feature feature);
-
-/* As in that variable. */
-const char *features__name(enum feature feature);
