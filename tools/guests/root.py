@@ -22,7 +22,7 @@ NETWORK_FILES = ("etc/hosts", "etc/resolv.conf", "etc/ssl/certs/ca-certificates.
 LOCAL_CERTIFICATES = "usr/local/share/ca-certificates"
 PASSED_ON = re.compile(r"TERM|(?i:(https?|no)_proxy)")
 ENVIRONMENT = {
-    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "HOME": "/root",
     "LANG": "C.UTF-8",
     # Tells the tests that they need no root inside this one.

@@ -1,5 +1,3 @@
-PORTABLE := $(BUILD)/portable/ebpfprof
-
 portable: ## Build build/portable/ebpfprof, which needs only glibc 2.31; takes ARCH
 	+@$(MAKE_FOR_OWNER) build-portable
 
@@ -13,7 +11,7 @@ build-portable:
 
 test-portable: ## Run the portable build in a Debian 11 system (with sudo)
 	@tools/install-dependencies test
-	+@$(MAKE_FOR_OWNER) build-portable
+	+@$(MAKE_FOR_OWNER) build-portable $(BUILD)/intake
 	@tools/for-owner $(BUILD) env $(PYTEST) -q tests/portable
 
 .PHONY: portable build-portable test-portable
