@@ -25,25 +25,27 @@ static const struct probe {
 	unsigned int needs; /* earlier features, without which we cannot use it */
 	bool sign_is_of_its_lack;
 } probes[FEATURE_COUNT] = {
-	[FEATURE_MEMCG_ACCOUNTING] = { "memcg-accounting", "bpf_map_memory",
+	[FEATURE_MEMCG_ACCOUNTING] = { "memcg-accounting", .sign = "bpf_map_memory",
 				       .sign_is_of_its_lack = true },
-	[FEATURE_TASK_REGISTERS] = { "task-registers", "bpf_task_pt_regs" },
-	[FEATURE_COOKIES] = { "cookies", "bpf_get_attach_cookie_trace" },
-	[FEATURE_LOOP] = { "loop", "bpf_loop", BIT(FEATURE_TASK_REGISTERS) | BIT(FEATURE_COOKIES) },
+	[FEATURE_TASK_REGISTERS] = { "task-registers", .sign = "bpf_task_pt_regs" },
+	[FEATURE_COOKIES] = { "cookies", .sign = "bpf_get_attach_cookie_trace" },
+	[FEATURE_LOOP] = { "loop", .sign = "bpf_loop",
+			   .needs = BIT(FEATURE_TASK_REGISTERS) | BIT(FEATURE_COOKIES) },
 	/* This one also has its type looked at. */
-	[FEATURE_SWITCH_STATE] = { "switch-state", "btf_trace_sched_switch" },
-	[FEATURE_SLEEPABLE_ITERATORS] = { "sleepable-iterators", "bpf_copy_from_user_task",
-					  BIT(FEATURE_LOOP) },
-	[FEATURE_ONE_TASK_ITERATORS] = { "one-task-iterators", "bpf_iter_task_type",
-					 BIT(FEATURE_SLEEPABLE_ITERATORS) },
-	[FEATURE_MAP_ALLOCATOR] = { "map-allocator", "bpf_mem_alloc_init" },
-	[FEATURE_MAPLE_TREE] = { "maple-tree", "mm_mt" },
-	[FEATURE_RDONLY_CAST] = { "rdonly-cast", "bpf_rdonly_cast" },
+	[FEATURE_SWITCH_STATE] = { "switch-state", .sign = "btf_trace_sched_switch" },
+	[FEATURE_SLEEPABLE_ITERATORS] = { "sleepable-iterators", .sign = "bpf_copy_from_user_task",
+					  .needs = BIT(FEATURE_LOOP) },
+	[FEATURE_ONE_TASK_ITERATORS] = { "one-task-iterators", .sign = "bpf_iter_task_type",
+					 .needs = BIT(FEATURE_SLEEPABLE_ITERATORS) },
+	[FEATURE_MAP_ALLOCATOR] = { "map-allocator", .sign = "bpf_mem_alloc_init" },
+	[FEATURE_MAPLE_TREE] = { "maple-tree", .sign = "mm_mt" },
+	[FEATURE_RDONLY_CAST] = { "rdonly-cast", .sign = "bpf_rdonly_cast" },
 	/* These two changes left no name behind, so each is known by one of the same release. */
-	[FEATURE_MULTI_UPROBES] = { "multi-uprobes", "BPF_TRACE_KPROBE_SESSION",
-				    BIT(FEATURE_COOKIES) },
-	[FEATURE_MULTI_UPROBES_OF_GROUP] = { "multi-uprobes-of-group", "uprobe_unregister_sync",
-					     BIT(FEATURE_MULTI_UPROBES) },
+	[FEATURE_MULTI_UPROBES] = { "multi-uprobes", .sign = "BPF_TRACE_KPROBE_SESSION",
+				    .needs = BIT(FEATURE_COOKIES) },
+	[FEATURE_MULTI_UPROBES_OF_GROUP] = { "multi-uprobes-of-group",
+					     .sign = "uprobe_unregister_sync",
+					     .needs = BIT(FEATURE_MULTI_UPROBES) },
 };
 
 static unsigned int present;
