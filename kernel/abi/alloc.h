@@ -10,6 +10,10 @@
 #define TALLY_EMULATED_TRAPS EVENT_TALLY(EVENT_ALLOC, 0)
 #define TALLY_BLOCKS_REFUSED EVENT_TALLY(EVENT_ALLOC, 1) /* the map of blocks in use was full */
 #define TALLY_STEPPED_TRAPS EVENT_TALLY(EVENT_ALLOC, 2)
+/* Spans from one of a thread's traps to a later one, and the CPU time that it used in them. */
+#define TALLY_TIMED_SPANS EVENT_TALLY(EVENT_ALLOC, 3)
+#define TALLY_TIMED_CPU EVENT_TALLY(EVENT_ALLOC, 4)
+#define TRAPS_PER_TIMED_SPAN 64 /* on average */
 /* Sampled calls whose result was awaited, and those whose result was read. */
 #define TALLY_CALLS_OPENED EVENT_TALLY(EVENT_INUSE, 0)
 #define TALLY_CALLS_CLOSED EVENT_TALLY(EVENT_INUSE, 1)
@@ -67,7 +71,7 @@ enum probe_exit {
 };
 
 #define PROBE_CONDITIONAL 16
-#define PROBE_DEPTH_BITS 8
+#define PROBE_DEPTH_BITS 7
 #define PROBE_OFFSET_BITS 7
 #define PROBE_FRAME_BITS 10
 
@@ -80,6 +84,7 @@ union probe_cookie {
 	__u64 bits;
 	struct {
 		__u64 is_stepped : 1; /* the kernel does not emulate the instruction */
+		__u64 is_trial : 1;   /* in the profiler itself, which measures what a trap costs */
 
 		__u64 call : 5;                         /* enum allocator_call */
 		__u64 rank : 4;                         /* 0 unless it may jump through a pointer */

@@ -213,7 +213,7 @@ struct program_settings {
 	bool nested; /* we are not in the first PID namespace */
 };
 
-#define TALLIES_PER_EVENT 4
+#define TALLIES_PER_EVENT 5
 #define EVENT_TALLY(event, number) (TALLY_OF_EVENTS + TALLIES_PER_EVENT * (event) + (number))
 
 /* What the programs count, summed over the CPUs. */

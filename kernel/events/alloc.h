@@ -33,6 +33,13 @@ struct {
 	__type(value, struct last_call);
 } last_calls SEC(".maps");
 
+/* By thread: its CPU time at the start of its span. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, __u32);
+	__type(value, __u64);
+} timed_threads SEC(".maps");
+
 /* Sampled calls that have not returned. One that throws never does. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -244,16 +251,38 @@ INLINE void call__end(const struct registers *registers, struct task_struct *tas
 		call__close(registers, task, cookie, sp);
 }
 
+/* The CPU time between traps tells user space what share of it they take. */
+INLINE void thread__end_span(struct task_struct *task)
+{
+	__u32 tid = FIELD(task, pid), which = TALLY_TIMED_CPU;
+	__u64 now = FIELD(task, se.sum_exec_runtime);
+	__u64 *start = bpf_map_lookup_elem(&timed_threads, &tid);
+	__u64 *sum = bpf_map_lookup_elem(&tallies, &which);
+
+	if (!start) {
+		bpf_map_update_elem(&timed_threads, &tid, &now, BPF_ANY);
+		return;
+	}
+	/* A new thread may have an old one's id. */
+	if (sum && now >= *start) {
+		counter__add(sum, now - *start);
+		tally(TALLY_TIMED_SPANS);
+	}
+	*start = now;
+}
+
 SEC("uprobe")
 int note_call(struct registers *registers)
 {
 	struct task_struct *task = task__current();
 	union probe_cookie cookie = { .bits = probe__cookie(registers) };
 
-	/* The probes by which user space measures a trap's cost have no cookie. */
-	if (!sampling || !cookie.bits)
+	if (!sampling && !cookie.is_trial)
 		return 0;
-	tally(cookie.is_stepped ? TALLY_STEPPED_TRAPS : TALLY_EMULATED_TRAPS);
+	if (!cookie.is_trial)
+		tally(cookie.is_stepped ? TALLY_STEPPED_TRAPS : TALLY_EMULATED_TRAPS);
+	if (bpf_get_prandom_u32() % TRAPS_PER_TIMED_SPAN == 0 && !cookie.is_trial)
+		thread__end_span(task);
 	if (cookie.call)
 		call__begin(registers, task, cookie);
 	if (cookie.exit)

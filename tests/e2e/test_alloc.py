@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import time
+from collections import Counter
 
 import pytest
 
@@ -79,6 +80,30 @@ def test_a_leak_tops_what_is_in_use_and_freed_blocks_are_not_there(allocator):
     assert_complete(run.events["alloc"], share=1)
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_every_way_out_of_an_allocator_gives_its_block(allocator):
+    program = linked_with(allocator, "keep_half.c")
+    run = profile("-e", "alloc", "--inuse", "--alloc-interval", 32, "--", program)
+
+    true = {"alloc": Counter(), "inuse": Counter()}
+    for site, asked, kept in map(str.split, run.stdout.splitlines()[1:]):
+        true["alloc"][site] += int(asked)
+        true["inuse"][site] += int(kept)
+    assert len(true["alloc"]) == 7
+    for event, totals in true.items():
+        assert {site: run.events[event].containing(site).total for site in totals} == totals
+    assert run.stats["alloc_blocks_unseen"] == 0
+
+
+NEW = {
+    "from_new": "operator new",
+    "from_array": "operator new[]",
+    "from_nothrow": "operator new",
+    "from_aligned": "operator new",
+    "leak": "operator new[]",
+}
+
+
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc", "mimalloc"])
 def test_operator_new_counts_once_is_followed_and_may_throw(allocator):
     program = linked_with(allocator, "allocate_objects.cc")
@@ -86,7 +111,7 @@ def test_operator_new_counts_once_is_followed_and_may_throw(allocator):
     throw = ["throw"] * (allocator != "mimalloc")
     run = profile("-e", "alloc", "--inuse", "--alloc-interval", "4K", "--", program, *throw)
 
-    for site in ("from_new", "from_array", "from_nothrow", "from_aligned", "leak"):
+    for site in NEW:
         stacks = run.events["alloc"].containing(site)
         assert stacks.total == 2000 * 4096, site
         assert all(stack.user[-1].startswith("operator new") for stack in stacks)
@@ -94,6 +119,43 @@ def test_operator_new_counts_once_is_followed_and_may_throw(allocator):
     assert inuse.containing("leak").total == 2000 * 4096
     assert not inuse.where(lambda stack: stack.user[-2].startswith("from_"))
     assert run.stdout == "caught\n" * len(throw)
+    assert run.stats["alloc_stepped_traps"] < 100
+
+
+@pytest.mark.parametrize("flag", ["-fplt", "-fno-plt", "-static"])
+def test_operator_new_takes_one_cheap_trap_and_keeps_its_name(flag):
+    program = build("allocate_objects.cc", flag)
+    run = profile("-e", "alloc", "--alloc-interval", "4K", "--", program)
+
+    for site, name in NEW.items():
+        stacks = run.stacks.containing(site)
+        assert stacks.total == 2000 * 4096, site
+        assert {tuple(stack.user[-2:]) for stack in stacks} == {(site, name)}
+    assert 0 <= run.stats["alloc_traps"] - len(NEW) * 2000 < 100
+    assert run.stats["alloc_stepped_traps"] == 0
+
+
+@pytest.mark.sanitized
+def test_allocators_that_yield_throw_or_jump_are_undisturbed_and_counted():
+    program = build("odd_allocators.cc", "-foptimize-sibling-calls")
+    run = profile("-e", "alloc", "--inuse", "--alloc-interval", "4K", "--", program)
+
+    assert run.stdout == "500 blocks\n"
+    for site, name, known in [
+        ("from_fiber", "valloc", 100),
+        ("from_throwing", "malloc", 50),
+        ("from_pool", "operator new[]", 100),
+        ("from_hook", "memalign", 0),
+        ("from_loop", "mallocx", 100),
+        ("from_product", "calloc", 100),
+    ]:
+        for event, blocks in ("alloc", 100), ("inuse", known):
+            # An exception is allocated too, further in.
+            stacks = [stack for stack in run.events[event] if stack.user[-2:-1] == (site,)]
+            assert sum(stack.value for stack in stacks) == blocks * 4096, (site, event)
+            assert all(stack.user[-1] == name for stack in stacks)
+    assert run.stats["alloc_blocks_unseen"] == 150
+    assert "--inuse did not see the result of" in run.stderr
 
 
 @pytest.mark.sanitized
@@ -165,21 +227,30 @@ def test_so_is_one_whose_parent_has_ended_before_the_profiler_hears_of_either():
 
 
 @pytest.mark.sanitized
-def test_cpu_samples_see_through_return_probes():
-    # Over 1% of the time, the kernel is halfway through a return probe and the stack is cut.
-    options = "-F", 4999, "-e", "cpu", "-e", "alloc", "--inuse"
-    run = profile(*options, "--", build("allocate.c"), "calls", 1 << 15, 20000)
+def test_cpu_samples_see_through_our_probes_and_another_tool_s_return_probes():
+    target = Process(build("allocate.c"), "forever").wait_for("alive")
+    # With NULL, realloc jumps to malloc, so both have one return address.
+    Process(build("set_return_probes.c"), target.pid, "realloc", "malloc").wait_for("probing")
+    profiler = Profiler("-F", 4999, "-e", "cpu", "-e", "alloc", "--inuse", "-p", target.pid)
+    target.wait_for("alive", count=target.stdout.count("alive") + 20)
 
-    stacks = run.events["cpu"]
-    assert_complete(stacks, share=0.97)
-    assert not stacks.where(lambda stack: has_run(stack, "from_posix_memalign", "malloc"))
-    assert_share(stacks, lambda stack: any(frame.startswith("from_") for frame in stack.user), 0.9)
+    stacks = profiler.stop().events["cpu"]
+    # For some of the time, the kernel is halfway through a return probe and the stack is cut.
+    assert_complete(stacks, share=0.9)
+    assert_share(stacks, lambda stack: has_run(stack, "main", "from_realloc"), 0.85)
 
 
-def test_a_target_that_feels_the_probes_is_warned_about():
+@pytest.mark.sanitized
+def test_a_target_that_feels_the_probes_is_told_their_measured_cost():
     target = Process(build("allocate.c"), "forever").wait_for("alive")
 
-    Profiler("-e", "alloc", "-p", target.pid).wait_for("runs into the allocator's probes")
+    profiler = Profiler("-e", "alloc", "-p", target.pid).wait_for("as much as without probes")
+
+    found = re.search(
+        r"a measured ([\d.]+) µs each.* need \w+ ([\d.]+) times", profiler.stop().stderr
+    )
+    assert float(found[1]) > 0
+    assert float(found[2]) > 1
 
 
 def test_killing_the_profiler_leaves_the_target_running():

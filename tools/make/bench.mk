@@ -1,4 +1,4 @@
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,baseline depth depth-fp operations)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,baseline depth depth-fp objects operations trap)
 BENCH_WORKLOAD = $(call show,CC) $(CC) -O2 $(COMPILE) -o $@ $<
 
 bench: ## Measure the costs in docs/performance.md; ROWS='depth startup' and REPEATS=N narrow it (with sudo)
@@ -19,5 +19,10 @@ $(BUILD)/bench/%-fp: tools/bench/workloads/%.c
 
 $(BUILD)/bench/%: tools/bench/workloads/%.c
 	$(BENCH_WORKLOAD) -fomit-frame-pointer
+
+$(BUILD)/bench/%: tools/bench/workloads/%.cc
+	$(call show,CXX) $(CXX) -O2 -g -o $@ $<
+
+$(addprefix $(BUILD)/bench/,objects operations trap): tools/bench/workloads/repeat.h
 
 .PHONY: bench run-bench

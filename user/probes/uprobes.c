@@ -12,7 +12,6 @@
 #include "user/bpf/features.h"
 #include "user/bpf/programs.h"
 
-#define UPROBE_MULTI_RETURN 1
 #define COOKIE_SIZE 128
 #define PATH_SIZE 80
 

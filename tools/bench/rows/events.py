@@ -35,11 +35,29 @@ def measure_switch(setting: Setting) -> Iterator[Row]:
         yield from _rows(setting, workload, cases)
 
 
+def _allocation_rows(
+    setting: Setting, what: str, workload: Process, trap: Process
+) -> Iterator[Row]:
+    options: list[Word] = ["-e", "alloc", "-p", workload.pid]
+    alone, one_trap, sampled, followed = setting.alternate(
+        lambda: float(ask(workload)),
+        lambda: float(ask(trap)),
+        partial(_nanoseconds, setting, workload, options),
+        partial(_nanoseconds, setting, workload, [*options, "--inuse"]),
+        most=3,
+    )
+    for name, values, limit in ("-e alloc", sampled, 1.5), ("-e alloc --inuse", followed, 4):
+        ours = Figure(values, "ns")
+        yield Row(f"{what}, with `{name}`", ours, Figure(one_trap, "ns"), "one cheap trap", limit)
+    yield Row(f"{what}, with no profiler", Figure(alone, "ns"), section=Section.OTHER)
+
+
 def measure_allocation(setting: Setting) -> Iterator[Row]:
-    with started(PROGRAMS / "operations", "malloc") as workload:
-        options: list[Word] = ["-e", "alloc", "-p", workload.pid]
-        cases = {
-            "`malloc` and `free`, with `-e alloc`": options,
-            "`malloc` and `free`, with `-e alloc --inuse`": [*options, "--inuse"],
-        }
-        yield from _rows(setting, workload, cases)
+    with started(PROGRAMS / "trap") as trap:
+        with started(PROGRAMS / "operations", "malloc") as workload:
+            yield from _allocation_rows(setting, "`malloc` and `free`", workload, trap)
+        with started(PROGRAMS / "objects") as workload:
+            yield from _allocation_rows(setting, "`new[]` and `delete[]`", workload, trap)
+        (alone,) = setting.alternate(lambda: float(ask(trap)), most=3)
+    what = "one cheap trap: a uprobe on a jump, with an empty program"
+    yield Row(what, Figure(alone, "ns"), section=Section.OTHER)

@@ -1,8 +1,7 @@
 /*
  * Usage: operations switch|malloc
- * For each line of its input, repeats one operation for a while and prints the nanoseconds of CPU
- * time that each took: a switch between two threads that pass a byte to and fro on one CPU, or a
- * malloc with its free.
+ * Times a switch between two threads that pass a byte to and fro on one CPU, or a malloc with its
+ * free.
  */
 #include <err.h>
 #include <pthread.h>
@@ -11,11 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NANOSECONDS 2e8
-#define BETWEEN_CLOCK_READS 5000
+#include "repeat.h"
 
 static int there[2], back[2];
 
@@ -57,31 +54,11 @@ static int allocate_once(void)
 	return 1;
 }
 
-static double cpu_nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 int main(int argc, char **argv)
 {
 	bool switches = argc > 1 && strcmp(argv[1], "switch") == 0;
 
 	if (switches)
 		start_echo();
-	setlinebuf(stdout);
-	puts("started");
-	while (getchar() != EOF) {
-		double start = cpu_nanoseconds(), spent;
-		long count = 0;
-
-		do {
-			for (int i = 0; i < BETWEEN_CLOCK_READS; i++)
-				count += switches ? switch_twice() : allocate_once();
-		} while ((spent = cpu_nanoseconds() - start) < NANOSECONDS);
-		printf("%f\n", spent / (double)count);
-	}
-	return 0;
+	return repeat(switches ? switch_twice : allocate_once);
 }

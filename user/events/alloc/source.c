@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/metric.h"
@@ -11,13 +10,11 @@
 #include "user/events/alloc/entry_frames.h"
 #include "user/events/alloc/gaps.h"
 #include "user/events/alloc/probe_plan.h"
+#include "user/events/alloc/slowdown.h"
 #include "user/events/alloc/unseen_results.h"
 #include "user/events/source.h"
 #include "user/host/host.h"
 #include "user/probes/prober.h"
-
-/* At about a microsecond each, these take a twentieth of a CPU. */
-#define NOTICEABLE_TRAPS_PER_SECOND 50000
 
 struct alloc {
 	struct programs *programs;
@@ -26,10 +23,9 @@ struct alloc {
 	struct prober *prober;
 	struct allocations allocations;
 	struct gaps gaps;
+	struct slowdown slowdown;
 
-	struct metric *traps, *blocks_refused, *blocks_unseen;
-	uint64_t counted_at;
-	bool warned_of_cost;
+	struct metric *blocks_refused, *blocks_unseen;
 };
 
 static void configure(struct programs *programs, const struct programs_config *config)
@@ -39,6 +35,7 @@ static void configure(struct programs *programs, const struct programs_config *c
 	programs__enable_uprobe(programs, "note_call");
 	programs__size_walkers(programs, "alloc_walkers", cpus * ALLOC_WALKERS_PER_CPU);
 	programs__size_lru(programs, "last_calls", 4096);
+	programs__size_lru(programs, "timed_threads", 4096);
 	programs__expect_rate(programs, MAX(config->frequency, 1000));
 	programs__settings(programs)->periods[EVENT_ALLOC] = config->alloc_interval;
 }
@@ -91,7 +88,7 @@ static int open_alloc(const struct event_context *context, void **state)
 		.allocations = allocations__new(context->programs, context->processes,
 						context->kept_budget),
 	};
-	alloc->traps = metric__counter("alloc_traps", "Probes that the targets have run into.");
+	slowdown__init(&alloc->slowdown, alloc->programs);
 	alloc->blocks_refused = metric__counter(
 		"alloc_blocks_refused", "Sampled blocks that --inuse had no room to follow.");
 	alloc->blocks_unseen = metric__counter(
@@ -110,7 +107,7 @@ static int prepare(void *state, uint64_t deadline)
 	struct alloc *alloc = state;
 	int err = prober__wait(alloc->prober, deadline);
 
-	alloc->counted_at = clock__monotonic();
+	slowdown__update(&alloc->slowdown);
 	return err;
 }
 
@@ -121,7 +118,10 @@ static void stop(void *state)
 
 static bool stop_threads(void *state)
 {
-	return prober__stop(((struct alloc *)state)->prober);
+	struct alloc *alloc = state;
+	bool stopped = slowdown__stop(&alloc->slowdown);
+
+	return prober__stop(alloc->prober) && stopped;
 }
 
 static void free_alloc(void *state)
@@ -135,27 +135,12 @@ static void free_alloc(void *state)
 	free(alloc);
 }
 
-/* Also warns, once, when the targets call their allocators often enough to feel the probes. */
 static void update_counts(void *state)
 {
 	struct alloc *alloc = state;
-	uint64_t now = clock__monotonic();
-	uint64_t traps = programs__tally(alloc->programs, TALLY_EMULATED_TRAPS) +
-			 programs__tally(alloc->programs, TALLY_STEPPED_TRAPS);
 	uint64_t unseen = unseen_results__count(alloc->programs);
-	uint64_t recent = traps - metric__get(alloc->traps);
-	double rate = (double)recent * SECOND / (double)(now - alloc->counted_at + 1);
 
-	if (rate > NOTICEABLE_TRAPS_PER_SECOND && recent > NOTICEABLE_TRAPS_PER_SECOND / 10 &&
-	    !alloc->warned_of_cost) {
-		log_warn(
-			"the target runs into the allocator's probes %.0f times a second, and each "
-			"costs it about a microsecond.\nIts timing is distorted; a larger "
-			"--alloc-interval does not help, a shorter run does.",
-			rate);
-		alloc->warned_of_cost = true;
-	}
-	alloc->counted_at = now;
+	slowdown__update(&alloc->slowdown);
 	if (unseen && !metric__get(alloc->blocks_unseen))
 		log_warn("--inuse did not see the result of %" PRIu64
 			 " sampled calls so far: the allocator threw, or jumped to code that has "
@@ -165,7 +150,6 @@ static void update_counts(void *state)
 	if (unseen > metric__get(alloc->blocks_unseen))
 		metric__set(alloc->blocks_unseen, unseen);
 	gaps__update_counts(&alloc->gaps, alloc->prober);
-	metric__set(alloc->traps, traps);
 	metric__set(alloc->blocks_refused, programs__tally(alloc->programs, TALLY_BLOCKS_REFUSED));
 }
 
