@@ -12,6 +12,7 @@
 	X(interpreter_next)                                                                       \
 	X(interpreter_id)                                                                         \
 	X(interpreter_threads)                                                                    \
+	X(interpreter_main_thread) /* since 3.13 */                                               \
 	X(thread_next)                                                                            \
 	X(thread_interpreter)                                                                     \
 	X(thread_id)                                                                              \
@@ -63,7 +64,7 @@ struct python_entry {
 };
 
 /*
- * Since 3.11 the loop calls a function by linking a new frame to its caller and making it the
+ * In 3.11 and 3.12 the loop calls a function by linking a new frame to its caller and making it the
  * current one. Compilers may swap the two stores, and between them the link is that of the last
  * frame at this address. No branch lies between them, so the register to be stored is the truth.
  */
@@ -76,10 +77,16 @@ struct python_late_link {
 
 #define PYTHON_LATE_LINKS 10
 
+/* A layout with a code_counter has these offsets. */
+#define PYTHON_FRAME_CODE 0
+#define PYTHON_FRAME_PREVIOUS 8
+#define PYTHON_FRAME_INSTRUCTION 56
+
 struct python_layout {
 	__u64 runtime; /* the ELF address of _PyRuntime */
 	struct python_entry entry;
 	struct python_late_link late_links[PYTHON_LATE_LINKS];
+	__s32 code_counter; /* where code objects' numbers come from, less `runtime`; or 0 */
 	__u16 minor;
 	__u16 frame_size, code_size; /* up to the end of the last field that is read */
 #define X(name) __u16 name;

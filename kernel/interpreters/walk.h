@@ -26,7 +26,11 @@ INLINE __u64 *walker__word(struct walker *walker, __u64 number)
 	__u64 most = settings.max_depth;
 
 	barrier_var(number);
-	return number < MAX_STACK_WORDS(most) ? walker__frames(walker) + number : NULL;
+	if (number >= MAX_STACK_WORDS(most))
+		return NULL;
+	/* Or else clang adds it before the check. */
+	barrier_var(number);
+	return walker__frames(walker) + number;
 }
 
 /* A failed read leaves zeros, so nothing that the step has found can be trusted. */
@@ -48,8 +52,12 @@ INLINE void interpreter__take_step(struct walker *walker)
 	if (unlikely(walk->faulted))
 		interpreter__drop_step(walk);
 	words = walker__word(walker, walk->next_word);
-	if (words)
-		__builtin_memcpy(words, walk->added, sizeof(walk->added));
+	if (words) {
+		__builtin_memcpy(words, walk->added, WORDS_PER_STEP * sizeof(*words));
+		if (walk->added_words > WORDS_PER_STEP)
+			__builtin_memcpy(words + WORDS_PER_STEP, walk->added + WORDS_PER_STEP,
+					 (WORDS_PER_RUN - WORDS_PER_STEP) * sizeof(*words));
+	}
 	walk->next_word += walk->added_words;
 }
 
@@ -99,6 +107,8 @@ INLINE void interpreter__run(struct walker *walker, struct task_struct *task, wa
 	interpreted->next_word = first + 1;
 	interpreted->depth = interpreted->turns = 0;
 	interpreted->ended = false;
+	interpreted->walks++;
+	__builtin_memset(interpreted->spans, 0, sizeof(interpreted->spans));
 	interpreted->sending.part_count = 0;
 	__builtin_memset(interpreted->state, 0, sizeof(interpreted->state));
 	/* Its limits are the depth and the clock. */

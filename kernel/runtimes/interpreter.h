@@ -4,9 +4,10 @@
  *	VERIFIED_ONCE int NAME__step(struct walker *walker)
  *
  * It is called after the native walk, again and again, to go through the thread's own stack from
- * the innermost frame. Each call does a little: it adds at most one frame and one call's end, and
- * reads fewer than 16 pages. It keeps what it likes in INTERPRETER_STATE, which begins as zeros,
- * and returns WALK_ON or interpreter__end(). The verifier allows three levels of calls below it.
+ * the innermost frame. Each call does a little: it adds at most one frame and one call's end (but
+ * see interpreter__has_room_for_run), and reads fewer than 16 pages. It keeps what it likes in
+ *INTERPRETER_STATE, which begins as zeros, and returns WALK_ON or interpreter__end(). The verifier
+ *allows three levels of calls below it.
  *
  * A failed read ends the walk with a mark, and drops what that call has added, unless the call uses
  * interpreter__excuse_faults.
@@ -31,7 +32,8 @@
 #define OBJECT_COPIES (WINDOW_SIZE / OBJECT_ROOM - 1)
 #define SPARE_COPY OBJECT_COPIES /* this file's own */
 
-#define DIGEST_BYTES 64
+#define USUAL_NAME 64
+#define USUAL_PATH 128
 #define DIGEST_CHUNK (OBJECT_ROOM - 16)
 #define MOST_DIGESTED (16ULL * DIGEST_CHUNK)
 
@@ -82,51 +84,69 @@ INLINE __u64 interpreter__word(struct walker *walker, __u64 address)
 	return OBJECT_FIELD(walker, SPARE_COPY, __u64, 0);
 }
 
-/* Hashes up to DIGEST_BYTES of a copy, and overwrites as many after them. */
-INLINE __u64 object__digest(struct walker *walker, int copy, __u64 offset, __u64 size)
+/*
+ * Copies an object's head, and up to `usual_size` bytes after it unless they lie in the next page,
+ * which may not be there. Returns the size of the copy.
+ */
+INLINE __u64 object__read_with_data(struct walker *walker, int copy, __u64 address, __u64 head,
+				    __u64 usual_size)
 {
-	__u8 *bytes = object__bytes(walker, copy) + offset % (OBJECT_ROOM / 2);
-	__u64 digest = size, kept = size < DIGEST_BYTES ? size : DIGEST_BYTES;
+	__u64 size = head + usual_size;
 
-	barrier_var(kept);
-	kept %= 2 * DIGEST_BYTES;
-	for (int i = 0; i < DIGEST_BYTES / 8; i++)
-		((unaligned_word *)(bytes + kept))[i] = 0;
-	for (int i = 0; i < DIGEST_BYTES / 8; i++)
-		digest = key__mix(digest, ((const unaligned_word *)bytes)[i]);
-	return digest;
+	size = (address + head - 1) % SMALLEST_PAGE + usual_size < SMALLEST_PAGE ? size : head;
+	object__read(walker, copy, size, address);
+	return size;
 }
 
-/* The same for the end of some bytes in the process, where names differ most. */
-INLINE __u64 object__digest_end(struct walker *walker, __u64 address, __u64 size)
+/* Mixes up to DIGEST_CHUNK bytes of a copy into interpreted.digest. The offset is aligned. */
+VERIFIED_ONCE int object__digest(struct walker *walker, __u64 copy, __u64 offset, __u64 size)
 {
-	__u64 kept = size < DIGEST_BYTES ? size : DIGEST_BYTES;
-
-	object__read(walker, SPARE_COPY, kept, address + size - kept);
-	return object__digest(walker, SPARE_COPY, 0, size);
-}
-
-/* Mixes up to DIGEST_CHUNK of the process's bytes into interpreted.digest. */
-VERIFIED_ONCE int object__digest_chunk(struct walker *walker, __u64 address, __u64 size)
-{
-	__u64 digest;
+	const __u64 *words;
+	__u64 digest, count = size / 8 % (OBJECT_ROOM / 8), tail;
 
 	if (!walker)
 		return 0;
-	digest = walker->interpreted.digest;
-	object__read(walker, SPARE_COPY, size, address);
-	barrier_var(size);
-	*(unaligned_word *)(object__bytes(walker, SPARE_COPY) + size % OBJECT_ROOM) = 0;
+	words = walker->stack.window + (copy * OBJECT_ROOM + offset) / 8 % (WINDOW_SIZE / 8);
+	barrier_var(count);
+	tail = words[count] & ((1ULL << size % 8 * 8) - 1);
+	digest = key__mix(key__mix(walker->interpreted.digest, size), tail);
+	barrier_var(count);
 	CLANG_LOOP("clang loop unroll(disable)")
-	for (__u64 at = 0; at < DIGEST_CHUNK && at < size; at += 8)
-		digest = key__mix(digest, OBJECT_FIELD(walker, SPARE_COPY, __u64, at));
+	for (__u64 i = 0; i < OBJECT_ROOM / 8 - 1 && i < count; i++)
+		digest = key__mix(digest, words[i]);
 	walker->interpreted.digest = digest;
+	return 0;
+}
+
+/* The same for bytes in the process. */
+INLINE void object__digest_bytes(struct walker *walker, __u64 address, __u64 size)
+{
+	object__read(walker, SPARE_COPY, size, address);
+	object__digest(walker, SPARE_COPY, 0, size);
+}
+
+/* The same for the first and the last DIGEST_CHUNK of any number. */
+INLINE void object__digest_ends(struct walker *walker, __u64 address, __u64 size)
+{
+	if (unlikely(size > DIGEST_CHUNK)) {
+		walker->interpreted.digest = key__mix(walker->interpreted.digest, size);
+		object__digest_bytes(walker, address + size - DIGEST_CHUNK, DIGEST_CHUNK);
+		size = DIGEST_CHUNK;
+	}
+	object__digest_bytes(walker, address, size);
+}
+
+VERIFIED_ONCE int object__digest_chunk(struct walker *walker, __u64 address, __u64 size)
+{
+	if (walker)
+		object__digest_bytes(walker, address, size);
 	return 0;
 }
 
 /* The same for the first MOST_DIGESTED of any number. */
 INLINE void object__digest_all(struct walker *walker, __u64 address, __u64 size)
 {
+	walker->interpreted.digest = key__mix(walker->interpreted.digest, size);
 	CLANG_LOOP("clang loop unroll(disable)")
 	for (__u64 at = 0; at < MOST_DIGESTED && at < size; at += DIGEST_CHUNK)
 		object__digest_chunk(walker, address + at,
@@ -177,6 +197,16 @@ INLINE __u64 *interpreter__next_words(struct walker *walker)
 	if (added > WORDS_PER_STEP - 2 || walk->next_word + added + 2 > MAX_STACK_WORDS(most))
 		return NULL;
 	return walk->added + added;
+}
+
+/* Whether this call may go on to fill interpreted.added with frames, with no check for each. */
+INLINE bool interpreter__has_room_for_run(const struct walker *walker)
+{
+	const struct interpreted_walk *walk = &walker->interpreted;
+	__u64 most = settings.max_depth;
+
+	return walk->depth + WORDS_PER_RUN / 2 <= most &&
+	       walk->next_word + WORDS_PER_RUN <= MAX_STACK_WORDS(most);
 }
 
 /* These three return false if the stack is too deep. */

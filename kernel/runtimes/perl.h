@@ -227,8 +227,8 @@ INLINE int perl__read_context(struct walker *walker)
 		return perl__enter_stack(walker, walk->outer_stack)
 			       ? WALK_ON
 			       : interpreter__end(walker, REASON_UNREADABLE_STACK);
-	if (!object__read(walker, PERL_CONTEXT_COPY, PERL_CX_OUTER_DEPTH + 4,
-			  walk->contexts + (__u64)index * PERL_CX_SIZE))
+	if (!span__read(walker, PERL_CONTEXT_COPY, PERL_CX_OUTER_DEPTH + 4,
+			walk->contexts + (__u64)index * PERL_CX_SIZE))
 		return interpreter__end(walker, REASON_UNREADABLE_STACK);
 	walk->index--;
 	walk->caller = PERL_CONTEXT(__u64, PERL_CX_CALLER);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/abi/perl.h"
-#include "kernel/runtimes/interpreter.h"
+#include "kernel/runtimes/spans.h"
 
 /* Copies of objects. */
 enum {

@@ -280,7 +280,7 @@ VERIFIED_ONCE int php__step(struct walker *walker)
 			return interpreter__end(walker, REASON_DEPTH_LIMIT);
 		return interpreter__end(walker, REASON_NONE);
 	}
-	if (!object__read(walker, PHP_FRAME_COPY, PHP_FRAME_PREVIOUS + 8, walk->frame))
+	if (!span__read(walker, PHP_FRAME_COPY, PHP_FRAME_PREVIOUS + 8, walk->frame))
 		return interpreter__end(walker, REASON_UNREADABLE_STACK);
 	object = PHP_FRAME_FIELD(__u64, PHP_FRAME_THIS);
 	if (likely(PHP_FRAME_FIELD(__u64, PHP_FRAME_FUNCTION)))

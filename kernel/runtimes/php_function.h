@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/abi/php.h"
-#include "kernel/runtimes/interpreter.h"
+#include "kernel/runtimes/spans.h"
 
 #define LONGEST_PHP_NAME 4096
 
@@ -30,28 +30,22 @@ struct php_function {
 /* Sets interpreted.digest. A string's own hash covers its middle, but is weak and may be unset. */
 VERIFIED_ONCE int php__digest(struct walker *walker, __u64 string)
 {
-	__u64 length, digest;
+	__u64 length, read;
 
 	if (!walker)
 		return 0;
 	walker->interpreted.digest = 0;
 	if (!string)
 		return 0;
-	/* A short string may end with its mapping. */
-	if (likely(string % SMALLEST_PAGE <= SMALLEST_PAGE - PHP_STRING_DATA - DIGEST_BYTES)) {
-		length = DIGEST_BYTES;
-	} else {
-		length = interpreter__word(walker, string + PHP_STRING_LENGTH);
-		length = length < DIGEST_BYTES ? length : DIGEST_BYTES;
-	}
-	object__read(walker, PHP_OTHER_COPY, PHP_STRING_DATA + length, string);
+	read = object__read_with_data(walker, PHP_OTHER_COPY, string, PHP_STRING_DATA, USUAL_PATH) -
+	       PHP_STRING_DATA;
 	length = OBJECT_FIELD(walker, PHP_OTHER_COPY, __u64, PHP_STRING_LENGTH);
-	digest = object__digest(walker, PHP_OTHER_COPY, PHP_STRING_DATA, length);
-	if (length > DIGEST_BYTES)
-		digest = key__mix(
-			digest + object__digest_end(walker, string + PHP_STRING_DATA, length),
-			OBJECT_FIELD(walker, PHP_OTHER_COPY, __u64, PHP_STRING_HASH) ?: string);
-	walker->interpreted.digest = digest;
+	if (likely(length <= read))
+		return object__digest(walker, PHP_OTHER_COPY, PHP_STRING_DATA, length);
+	if (length > 2 * DIGEST_CHUNK)
+		walker->interpreted.digest =
+			OBJECT_FIELD(walker, PHP_OTHER_COPY, __u64, PHP_STRING_HASH) ?: string;
+	object__digest_ends(walker, string + PHP_STRING_DATA, length);
 	return 0;
 }
 

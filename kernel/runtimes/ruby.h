@@ -217,8 +217,8 @@ VERIFIED_ONCE int ruby__meet_environment(struct walker *walker)
 
 INLINE bool ruby__read_environment(struct walker *walker, __u64 environment)
 {
-	return object__read(walker, RUBY_OBJECT, RUBY_ENVIRONMENT_FLAGS + 8,
-			    environment - RUBY_ENVIRONMENT_FLAGS);
+	return span__read(walker, RUBY_OBJECT, RUBY_ENVIRONMENT_FLAGS + 8,
+			  environment - RUBY_ENVIRONMENT_FLAGS);
 }
 
 /* Like ruby__read_frame, it returns WALK_UNSURE for ruby__meet_environment to go on. */
@@ -293,6 +293,17 @@ INLINE int ruby__meet_iseq(struct walker *walker, const struct ruby_layout *layo
 	return WALK_ON;
 }
 
+/* Its callers follow it, up to the end of the stack. */
+INLINE void ruby__copy_frame(struct walker *walker, const struct ruby_walk *walk, __u64 size)
+{
+	__u64 frame = walk->frame, last = frame | (SMALLEST_PAGE - 1);
+
+	if (!span__has(&walker->interpreted.spans[RUBY_RECORD], frame))
+		span__move(walker, RUBY_RECORD, frame,
+			   last < walk->frames_end - size ? last : walk->frames_end - size, size);
+	span__read(walker, RUBY_RECORD, size, frame);
+}
+
 /* Like Ruby's backtraces, it leaves out blocks written in C, and frames that run nothing. */
 VERIFIED_ONCE int ruby__read_frame(struct walker *walker)
 {
@@ -307,7 +318,7 @@ VERIFIED_ONCE int ruby__read_frame(struct walker *walker)
 	if (walk->frame >= walk->frames_end)
 		return interpreter__end(walker, walk->frame == walk->frames_end ? REASON_NONE
 										: REASON_BAD_FRAME);
-	object__read(walker, RUBY_RECORD, layout->frame_size, walk->frame);
+	ruby__copy_frame(walker, walk, layout->frame_size);
 	ruby__read_environment(walker, RUBY_RECORD_FIELD(__u64, frame_environment));
 	flags = RUBY_OBJECT_WORD(RUBY_ENVIRONMENT_FLAGS);
 	if (!(flags & RUBY_FLAG_IS_SET))

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kernel/abi/ruby.h"
-#include "kernel/runtimes/interpreter.h"
+#include "kernel/runtimes/spans.h"
 
 #define LONGEST_RUBY_NAME 4096
 
@@ -76,47 +76,21 @@ INLINE __u64 ruby__element(struct walker *walker, __u64 array, __u64 index)
 	return ruby__word(walker, first + 8 * index);
 }
 
-/* Mixes the first words of a long string into interpreted.digest, as many as a copy holds. */
-INLINE void ruby__digest_start(struct walker *walker, __u64 address, __u64 words)
-{
-	const __u64 most = OBJECT_ROOM / 8 - 1;
-
-	words = words < most ? words : most;
-	object__read(walker, RUBY_OBJECT, 8 * words, address);
-	barrier_var(words);
-	for (__u64 i = 0; i < most && i < words; i++)
-		walker->interpreted.digest =
-			key__mix(walker->interpreted.digest, RUBY_OBJECT_WORD(8 * i));
-}
-
 /*
- * Also leaves a hash of the part in interpreted.digest. Bytes that cannot be read cost only a
- * name: a fork lacks the pages of Ruby's own file, which has some labels, until it touches them.
+ * Makes a string a part of code, and leaves a hash of that in interpreted.digest. Returns false if
+ * it is no string, as while the collector moves it.
  */
-INLINE void ruby__set_part(struct walker *walker, __u32 part, __u64 address, __u64 size,
-			   __u32 detail)
-{
-	bool faulted = walker->interpreted.faulted;
-
-	code__set_part(walker, part, address, size, detail);
-	walker->interpreted.digest =
-		key__mix(object__digest_end(walker, address, size), address + detail);
-	if (size > DIGEST_BYTES)
-		ruby__digest_start(walker, address, (size - DIGEST_BYTES + 7) / 8);
-	walker->interpreted.faulted = faulted;
-}
-
-/* The same for a string. Returns false if it is none, as while the collector moves it. */
 VERIFIED_ONCE int ruby__set_string(struct walker *walker, __u32 part, __u64 string, __u32 detail)
 {
 	const struct ruby_layout *layout;
-	__u64 address, length;
+	__u64 address, length, read;
+	bool faulted;
 	__u32 flags;
 
 	if (!walker)
 		return false;
 	layout = RUBY_LAYOUT(walker);
-	object__read(walker, RUBY_OBJECT, RUBY_SLOT_SIZE, string);
+	read = object__read_with_data(walker, RUBY_OBJECT, string, RUBY_SLOT_SIZE, USUAL_NAME);
 	flags = RUBY_OBJECT_WORD(0);
 	if ((flags & RUBY_TYPE_MASK) != RUBY_T_STRING)
 		return false;
@@ -126,8 +100,20 @@ VERIFIED_ONCE int ruby__set_string(struct walker *walker, __u32 part, __u64 stri
 		address = RUBY_OBJECT_WORD(layout->string_pointer);
 	else if (layout->string_embedded == layout->string_length)
 		length = RUBY_STRING_LENGTH(flags);
-	ruby__set_part(walker, part, address,
-		       length < LONGEST_RUBY_NAME ? length : LONGEST_RUBY_NAME, detail);
+	length = length < LONGEST_RUBY_NAME ? length : LONGEST_RUBY_NAME;
+	code__set_part(walker, part, address, length, detail);
+	walker->interpreted.digest = key__mix(address, detail);
+	if (!(flags & RUBY_STRING_IS_APART) && layout->string_embedded + length <= read) {
+		object__digest(walker, RUBY_OBJECT, layout->string_embedded, length);
+		return true;
+	}
+	/*
+	 * Bytes that cannot be read cost only a name: a fork lacks the pages of Ruby's own file,
+	 * which has some labels, until it touches them.
+	 */
+	faulted = walker->interpreted.faulted;
+	object__digest_ends(walker, address, length);
+	walker->interpreted.faulted = faulted;
 	return true;
 }
 

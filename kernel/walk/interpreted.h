@@ -3,8 +3,11 @@
 
 #include "kernel/maps.h"
 
-#define INTERPRETER_STATE_WORDS 17
+#define INTERPRETER_STATE_WORDS 18
 #define WORDS_PER_STEP 4
+#define WORDS_PER_RUN FRAMES_PER_RUN
+#define SPANS 2
+#define LARGEST_SPAN_FRAME 88
 
 /* Both architectures allow it, but clang would write BPF that goes a byte at a time. */
 #ifdef __bpf__
@@ -31,6 +34,12 @@ struct code_sending {
 	struct code_part_place parts[CODE_PARTS];
 };
 
+/* See kernel/runtimes/spans.h. */
+struct span {
+	__u64 start, size; /* of the addresses at which it has a frame */
+	__u64 last;        /* the frame that was last asked for */
+};
+
 struct interpreted_walk {
 	struct interpreted_header header; /* its slot is 0 until the native walk meets one */
 	__u64 bias;                       /* an ELF address plus this is one in the process */
@@ -39,7 +48,9 @@ struct interpreted_walk {
 	__u32 next_word, added_words, depth, turns;
 	bool faulted; /* a read has failed in this call of NAME__step */
 	bool ended;
-	__u64 added[WORDS_PER_STEP]; /* a global function cannot reach the record's frames */
+	__u64 walks; /* by this walker */
+	struct span spans[SPANS];
 	__u64 state[INTERPRETER_STATE_WORDS];
 	struct code_sending sending;
+	__u64 added[WORDS_PER_RUN]; /* a global function cannot reach the record's frames */
 };

@@ -96,7 +96,10 @@ struct walker {
 	struct process_entry
 		process; /* copied when a mapping of generated code or a runtime is found */
 	struct rule_cache rules;
-	__u64 runtime_copies[RUNTIME_COPIES * OBJECT_ROOM / 8];
+	union {
+		__u64 runtime_copies[RUNTIME_COPIES * OBJECT_ROOM / 8];
+		__u8 span_bytes[SPANS][SMALLEST_PAGE + LARGEST_SPAN_FRAME];
+	};
 	/* It outlasts a walk, and all processes share it: begin an entry's key with key__begin. */
 	__u64 runtime_cache[RUNTIME_CACHE_WORDS];
 	/* The same, for entries of other sizes, which could overwrite a value and leave its key. */

@@ -25,5 +25,6 @@ int main(int argc, char **argv)
 #define X(name) printf(#name " %u\n", layout.name);
 	FOR_EACH_PYTHON_OFFSET(X)
 #undef X
+	printf("code_counter %d\n", layout.code_counter);
 	return 0;
 }

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,14 @@ def test_the_offsets_are_those_of_its_headers(version):
     headers = Path(ask(version, "sysconfig.get_path('include')"))
     folders = [headers, headers / "internal", headers / "internal/mimalloc"]
     theirs = build("python/layout.c", "-O0", "-w", *(f"-I{folder}" for folder in folders))
-    assert numbers(BUILD / "drivers/python_layout", python(version)) == numbers(theirs)
+    expected = numbers(theirs)
+    if version == "python-3.12":
+        rows = map(
+            str.split, subprocess.check_output(["nm", python(version)], text=True).split("\n")
+        )
+        symbols = {row[2]: int(row[0], 16) for row in rows if len(row) == 3}
+        expected["code_counter"] = symbols["_Py_next_func_version"] - symbols["_PyRuntime"]
+    assert numbers(BUILD / "drivers/python_layout", python(version)) == expected
 
 
 @every_version
@@ -128,6 +136,41 @@ def test_a_function_never_gets_the_name_or_line_of_a_dead_one(version):
     with statistical():
         # If a name stuck to an address, a few would have all the samples.
         assert len({name for name, _, _ in jobs}) >= 38
+
+
+@every_version
+def test_callers_that_are_remade_at_the_same_addresses_all_the_time_keep_their_own_names(version):
+    process = run_mode(version, "generations")
+    # Of 2,020 code objects.
+    assert int(process.stdout.split()[1]) < 500
+    run, samples = sample_with_lines(process.pid, 0.3, "-F", 4999)
+    counts = Counter()
+    for sample in samples:
+        if sample.truncated or not sample.interpreted[-1][0].startswith("witness_"):
+            continue
+        number = int(sample.interpreted[-1][0].removeprefix("witness_"))
+        links = [[f"link_{number}_{place}", str(CALLS), 10 * number + 2] for place in range(20)]
+        assert sample.interpreted[2:-1] == links
+        counts[number] += sample.count
+    assert run.stats["interpreted_unnamed"] == 0
+    with statistical():
+        assert len(counts) == 7 and counts.total() >= 200
+
+
+def test_code_is_told_from_that_of_an_interpreter_that_was_finalized():
+    home = python("python-3.13").parents[1]
+    host = build("python/restarts.c", home / "lib/libpython3.13.so", f"-Wl,-rpath,{home}/lib")
+    _, samples = sample_with_lines(start(host, env={"PYTHONHOME": home}).pid, 0.5, "-F", 1999)
+    seen = {
+        (frame.name, sample.interpreted[-1][2])
+        for sample in samples
+        if not sample.truncated and [name for name, _, _ in sample.interpreted[-1:]] == ["job"]
+        for frame in sample.frames
+        if frame.name.startswith("on_line_")
+    }
+    assert seen <= {("on_line_1", 1), ("on_line_2", 2)}
+    with statistical():
+        assert len(seen) == 2
 
 
 @pytest.mark.parametrize("version", [SYSTEM, "python-3.8"])

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import traceback
+import types
 import zlib
 
 
@@ -269,6 +270,37 @@ def mortal():
             source = f"def job_{number}():\n" + "\n" * number + "    for _ in range(30000): pass"
             exec(compile(source, f"/generated/{number}.py", "exec"), scope)
             scope.pop(f"job_{number}")()
+
+
+def link(callees):
+    callees[0](callees[1:])
+
+
+def witness(callees):
+    for _ in range(callees[0]):
+        pass
+
+
+def renamed(function, name, line):
+    names = {"co_qualname": name} if sys.version_info >= (3, 11) else {}
+    code = function.__code__.replace(co_name=name, co_firstlineno=line, **names)
+    return types.FunctionType(code, globals())
+
+
+def generations():
+    """Chains of calls that take each other's addresses. A witness that never dies numbers each."""
+    witnesses = [renamed(witness, f"witness_{number}", 1) for number in range(7)]
+    addresses = set()
+    for turn in range(10**9):
+        number = turn % 7
+        chain = [renamed(link, f"link_{number}_{place}", 10 * number + 1) for place in range(20)]
+        addresses.update(id(each.__code__) for each in chain)
+        # From much less than the time between two samples to many times that.
+        chain[0]([*chain[1:], witnesses[number], 4 ** (turn % 5 + 4)])
+        del chain
+        if turn == 100:
+            say("addresses", str(len(addresses)))
+            say("ready")
 
 
 def first():

@@ -39,7 +39,7 @@ static void set_string(uint64_t *string, const char *text)
 
 static void make_stack(void)
 {
-	_PyRuntime AT(40) = WORD(interpreter);
+	_PyRuntime AT(40) = _PyRuntime AT(48) = WORD(interpreter);
 	interpreter AT(72) = WORD(thread);
 	thread AT(16) = WORD(interpreter);
 	thread AT(56) = WORD(outer_cframe);
@@ -77,7 +77,7 @@ static void damage(const char *how)
 	if (!strcmp(how, "threads-in-a-circle"))
 		thread AT(136) = 0, thread AT(8) = WORD(thread);
 	if (!strcmp(how, "interpreters-in-a-circle"))
-		interpreter AT(0) = WORD(interpreter), interpreter AT(72) = 0;
+		interpreter AT(0) = WORD(interpreter), interpreter AT(72) = _PyRuntime AT(48) = 0;
 	if (!strcmp(how, "wild-caller"))
 		frame AT(8) = 16;
 	if (!strcmp(how, "kernel-address"))

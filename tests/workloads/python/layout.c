@@ -24,6 +24,9 @@
 static void show_threads(void)
 {
 	AT(runtime_interpreters, _PyRuntimeState, interpreters.head);
+	_Static_assert(offsetof(_PyRuntimeState, interpreters.main) ==
+			       offsetof(_PyRuntimeState, interpreters.head) + 8,
+		       "as the walk has it");
 	AT(interpreter_next, PyInterpreterState, next);
 #if MINOR >= 11
 	AT(interpreter_threads, PyInterpreterState, threads.head);
@@ -35,6 +38,8 @@ static void show_threads(void)
 	AT(thread_id, PyThreadState, thread_id);
 #if MINOR >= 13
 	AT(interpreter_id, PyInterpreterState, id);
+	AT(interpreter_main_thread, PyInterpreterState, threads.main);
+	AT(code_counter, _PyRuntimeState, _main_interpreter.func_state.next_version);
 	AT(thread_frame, PyThreadState, current_frame);
 #elif MINOR >= 11
 	AT(thread_frame, PyThreadState, cframe);

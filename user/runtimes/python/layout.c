@@ -5,6 +5,7 @@
 #include "base/elf/symbols.h"
 #include "kernel/abi/python.h"
 #include "user/runtimes/interpreters/loops.h"
+#include "user/runtimes/python/counter.h"
 #include "user/runtimes/python/entry.h"
 #include "user/runtimes/python/links.h"
 
@@ -81,6 +82,7 @@ static const struct python_layout tables[FIRST_MINOR_WITH_DEBUG_OFFSETS] = {
 #define DEBUG_COOKIE "xdebugpy"
 #define DEBUG_VERSION 1
 #define DEBUG_FREE_THREADED 2
+#define DEBUG_RUNTIME_SIZE 3
 #define DEBUG_INTERPRETERS_HEAD 5
 #define DEBUG_INTERPRETER 6
 
@@ -115,6 +117,8 @@ static bool read_debug_offsets(struct bytes offsets, unsigned int minor, struct 
 		.interpreter_id = offset(offsets, DEBUG_INTERPRETER + 1),
 		.interpreter_next = offset(offsets, DEBUG_INTERPRETER + 2),
 		.interpreter_threads = offset(offsets, DEBUG_INTERPRETER + 3),
+		.interpreter_main_thread = minor >= 14 ? offset(offsets, DEBUG_INTERPRETER + 4)
+						       : offset(offsets, DEBUG_INTERPRETER + 3) + 8,
 		.thread_next = offset(offsets, at->thread + 2),
 		.thread_interpreter = offset(offsets, at->thread + 3),
 		.thread_frame = offset(offsets, at->thread + 4),
@@ -185,6 +189,24 @@ static uint32_t find_version(const struct elf_file *elf)
 	return 0;
 }
 
+/* The main interpreter is the last field of _PyRuntime. */
+static int32_t find_code_counter(const struct elf_file *elf, const struct python_layout *layout)
+{
+	struct bytes runtime = elf_file__at(elf, layout->runtime);
+	uint64_t size = word(runtime, DEBUG_INTERPRETER), address;
+	uint64_t interpreter = layout->runtime + word(runtime, DEBUG_RUNTIME_SIZE) - size;
+
+	if (layout->minor < 12 || layout->frame_code != PYTHON_FRAME_CODE ||
+	    layout->frame_previous != PYTHON_FRAME_PREVIOUS ||
+	    layout->frame_instruction != PYTHON_FRAME_INSTRUCTION)
+		return 0;
+	address = layout->minor == 12 ? python_counter__find_global(elf)
+				      : python_counter__find_field(elf, interpreter, size);
+	return address && address - layout->runtime + INT32_MAX <= 2ULL * INT32_MAX
+		       ? (int32_t)(address - layout->runtime)
+		       : 0;
+}
+
 static enum file_role refuse(struct interpreter_file *file, unsigned int minor, const char *why)
 {
 	snprintf(file->problem, sizeof(file->problem), "shows only native frames, since %s: %s",
@@ -218,10 +240,12 @@ static enum file_role describe(const struct elf_file *elf, uint32_t version,
 	layout.minor = (uint16_t)minor;
 	if (!runtime || !known || !set_sizes(&layout) || !interpreter_loops__add(out, elf, loop))
 		return refuse(out, minor, "this build is not laid out as the others are");
-	if (minor == 11 || minor == 12)
+	layout.code_counter = find_code_counter(elf, &layout);
+	if (minor == 11 || minor == 12) {
 		layout.entry = python_entry__find(elf, loop, layout.thread_frame);
-	for (size_t i = 0; minor >= 11 && i < out->loop_count; i++)
-		python_links__find(elf, out->loops[i], &layout);
+		for (size_t i = 0; i < out->loop_count; i++)
+			python_links__find(elf, out->loops[i], &layout);
+	}
 	out->jit_hides_line = minor >= FIRST_MINOR_WITH_JIT;
 	memcpy(out->described.layout, &layout, sizeof(layout));
 	return FILE_INTERPRETER;

@@ -16,16 +16,12 @@ struct scan {
 	struct run run;
 };
 
-/* Before 3.13 the current frame is noted on the loop's own stack, and then in the thread. */
+/* The current frame is noted on the loop's own stack. */
 static bool may_publish(const struct scan *scan, const struct machine_effect *store)
 {
 	const uint8_t *registers = scan->machine->slot_registers;
 
-	if (store->base == registers[UNWIND_SLOT_SP])
-		return scan->layout->minor <= 12;
-	if (scan->layout->minor <= 12)
-		return store->base == registers[UNWIND_SLOT_FP];
-	return store->offset == scan->layout->thread_frame;
+	return store->base == registers[UNWIND_SLOT_SP] || store->base == registers[UNWIND_SLOT_FP];
 }
 
 static void add_link(struct scan *scan, const struct machine_effect *store)

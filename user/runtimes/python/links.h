@@ -1,4 +1,4 @@
-/* Finds where the loop of 3.11 and later may make a frame the current one before it links it. */
+/* Finds where the loop of 3.11 or 3.12 may make a frame the current one before it links it. */
 #pragma once
 
 #include "base/elf/elf_file.h"
