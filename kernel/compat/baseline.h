@@ -29,6 +29,9 @@
 #define VERIFIED_ONCE_IF_ABLE static __attribute__((noinline, unused))
 /* A loop takes a call frame more there, of the 8 that the verifier allows. */
 #define APART_IF_ABLE static inline __attribute__((always_inline))
+/* A chain of calls has 512 bytes of stack. This keeps a large variable out of its caller's frame.
+ */
+#define APART_IN_BASELINE static __attribute__((noinline, unused))
 
 #else
 
@@ -36,6 +39,7 @@
 #define VERIFIED_ONCE __attribute__((noinline))
 #define VERIFIED_ONCE_IF_ABLE __attribute__((noinline))
 #define APART_IF_ABLE static __attribute__((noinline))
+#define APART_IN_BASELINE INLINE
 
 #endif
 

@@ -12,7 +12,7 @@ struct {
 
 __u32 last_file_id;
 
-INLINE struct file_entry *file__find_or_add(const struct file_key *key)
+APART_IN_BASELINE struct file_entry *file__find_or_add(const struct file_key *key)
 {
 	struct file_entry *entry = bpf_map_lookup_elem(&files, key);
 	struct file_entry fresh = { .reason = REASON_TABLE_PENDING };

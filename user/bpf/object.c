@@ -92,12 +92,15 @@ int object__load(struct bpf_object_skeleton *skeleton)
 	char *logs = ask_for_statistics(skeleton);
 	int err = bpf_object__load_skeleton(skeleton);
 	struct bpf_program *program;
+	size_t size;
 
 	bpf_object__for_each_program(program, *skeleton->obj) {
 		bool wanted =
 			!err && log__enabled(LOG_LEVEL_DEBUG) && bpf_program__autoload(program);
 		unsigned long count = wanted ? verified_count(program) : 0;
 
+		if (err && logs && *bpf_program__log_buf(program, &size))
+			log_debug("%s", bpf_program__log_buf(program, &size));
 		if (count)
 			log_debug("verifier: %s %lu instructions", bpf_program__name(program),
 				  count);
