@@ -291,6 +291,7 @@ def generations():
     """Chains of calls that take each other's addresses. A witness that never dies numbers each."""
     witnesses = [renamed(witness, f"witness_{number}", 1) for number in range(7)]
     addresses = set()
+    gc.freeze()
     for turn in range(10**9):
         number = turn % 7
         chain = [renamed(link, f"link_{number}_{place}", 10 * number + 1) for place in range(20)]
@@ -298,6 +299,7 @@ def generations():
         # From much less than the time between two samples to many times that.
         chain[0]([*chain[1:], witnesses[number], 4 ** (turn % 5 + 4)])
         del chain
+        gc.collect()  # without the GIL, only this frees code
         if turn == 100:
             say("addresses", str(len(addresses)))
             say("ready")
