@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/macros.h"
+#include "base/metric.h"
 #include "user/formats/quantity.h"
 #include "user/top/panes.h"
 
@@ -92,7 +93,8 @@ static void draw_counts(const struct view *view, struct canvas *canvas)
 	}
 	canvas__print(canvas, STYLE_PLAIN, "%s %.*s%s%s", quantity__count(tables->count).text,
 		      (int)strlen(plural) - (tables->count == 1), plural, cut ? "" : ", none cut",
-		      tables->window.lost ? "" : ", none lost");
+		      tables->window.lost || metric__sum("alloc_missed", NULL) ? ""
+									       : ", none lost");
 }
 
 static void draw_footer(const struct view *view, struct canvas *canvas)
