@@ -1,2 +1,2 @@
-/* The BPF object, for Linux 6.2 and later. */
+/* The BPF object, for a kernel with all that Linux 6.2 has. */
 #include "kernel/programs.h"

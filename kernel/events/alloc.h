@@ -159,7 +159,7 @@ INLINE void call__sample(struct task_struct *task, __u64 sp, __u64 size, __u64 r
 }
 
 /* A call that jumped to a wrapper gets its result from the function that the wrapper calls. */
-INLINE void call__move(struct task_struct *task, __u64 from, __u64 to)
+APART_IN_BASELINE void call__move(struct task_struct *task, __u64 from, __u64 to)
 {
 	struct open_call_key old = { task__pid(task), from }, new = { old.pid, to };
 	const struct open_call *found = bpf_map_lookup_elem(&open_calls, &old);
@@ -233,8 +233,8 @@ INLINE void call__begin(const struct registers *registers, struct task_struct *t
 			     call == CALL_POSIX_MEMALIGN ? first : 0);
 }
 
-INLINE void call__end(const struct registers *registers, struct task_struct *task,
-		      union probe_cookie cookie)
+APART_IN_BASELINE void call__end(const struct registers *registers, struct task_struct *task,
+				 union probe_cookie cookie)
 {
 	__u64 sp = registers->sp, fp = registers__frame_pointer(registers);
 	__u32 tid = FIELD(task, pid);

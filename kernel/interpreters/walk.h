@@ -61,7 +61,7 @@ INLINE void interpreter__take_step(struct walker *walker)
 	walk->next_word += walk->added_words;
 }
 
-/* Returns as bpf_loop wants it. */
+/* Returns whether the walk is over. */
 INLINE long interpreter__advance(struct walker *walker)
 {
 	struct interpreted_walk *walk = &walker->interpreted;

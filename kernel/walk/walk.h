@@ -2,7 +2,7 @@
  * The walk: from a task's registers to its frames, and the reason if they are not all of them.
  *
  * Where returns are guarded against speculation, a call costs more than a whole cached step. So a
- * turn of bpf_loop takes many cached steps without one, and then one step of any other kind.
+ * turn of the loop takes many cached steps without one, and then one step of any other kind.
  */
 #pragma once
 
@@ -109,7 +109,7 @@ INLINE int walk__step_slowly(struct walker *walker)
 	return next == WALK_UNSURE ? walk__guess_by_top(walker) : next;
 }
 
-/* At least one frame. Returns as bpf_loop wants it. */
+/* At least one frame. Returns whether the walk is over. */
 INLINE long walk__advance(struct walker *walker, bool use_cache)
 {
 	int next = walk__find_mapping(walker);

@@ -3,7 +3,7 @@
 
 #include "kernel/walk/walker.h"
 
-/* What a turn of bpf_loop returns. */
+/* What a turn of the walk's loop returns. */
 enum {
 	WALK_ON,
 	WALK_DONE,
