@@ -13,6 +13,7 @@
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 
+#define VM_WRITE 0x00000002
 #define VM_EXEC 0x00000004
 #define VM_MAYSHARE 0x00000080
 #define VM_USERFAULTFD (0x00000200 | 1ULL << 41) /* for missing pages, and minor faults */
@@ -58,6 +59,7 @@ struct timespec64 {
 
 struct super_block {
 	__u32 s_dev;
+	unsigned long s_magic;
 };
 
 struct inode {
@@ -133,7 +135,57 @@ struct uprobes_state {
 	struct xol_area *xol_area;
 };
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+
+struct percpu_counter {
+	__s64 count;
+};
+
+struct mm_rss_stat {
+	atomic64_t count[4];
+};
+
+struct mm_struct___6_1 {
+	struct mm_rss_stat rss_stat;
+};
+
+struct vm_unmapped_area_info {
+	unsigned long length, start_gap;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct perf_event_attr {
+	__u64 config;
+};
+
+struct perf_event {
+	struct perf_event_attr attr;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+
 struct mm_struct {
+	void *pgd;
+	unsigned long task_size;
+	atomic_t mm_users;
+	struct percpu_counter rss_stat[4];
+	atomic64_t hugetlb_usage;
 	struct maple_tree mm_mt;
 	unsigned long start_code, end_code, start_data, start_stack;
 	struct file *exe_file;
@@ -290,6 +342,8 @@ struct task_struct {
 	__u64 self_exec_id;
 	char comm[16];
 	struct css_set *cgroups;
+	struct files_struct *files;
+	struct completion *vfork_done;
 	struct uprobe_task *utask;
 	struct thread_struct thread;
 };

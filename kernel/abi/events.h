@@ -6,7 +6,9 @@
 	X(CPU, cpu)       \
 	X(OFFCPU, offcpu) \
 	X(ALLOC, alloc)   \
-	X(INUSE, inuse)
+	X(INUSE, inuse)   \
+	X(RSS, rss)       \
+	X(FAULTS, faults)
 
 enum event {
 #define X(code, name) EVENT_##code,

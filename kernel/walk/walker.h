@@ -106,6 +106,7 @@ struct walker {
 	__u64 hotspot_cache[HOTSPOT_CACHE_WORDS];
 
 	struct spawn_chain spawns;
+	__u64 event_state[8]; /* for the event whose walker it is */
 
 	/* The map's value goes on, with room for the frames. */
 	struct sample_record record;

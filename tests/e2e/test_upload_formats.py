@@ -6,7 +6,7 @@ import pytest
 
 from support.backends import KINDS, SECOND, SERVICE, Driver, Intake, sample
 
-OFFCPU, ALLOC, INUSE = 1, 2, 3
+OFFCPU, ALLOC, INUSE, RSS, FAULTS = 1, 2, 3, 4, 5
 SLEEPING, DISK = 1, 2
 DEPTH_LIMIT = 1
 CONTAINER_ID = "c0ffee" * 10 + "beef"
@@ -88,6 +88,23 @@ EVENT_TOTALS = {
         "inuse_space/bytes": 60000,
     },
 }
+
+
+@each_backend
+def test_growth_and_faults_arrive_under_types_that_the_backend_knows(intake, upload, kind):
+    upload(
+        kind,
+        sample("k:[anonymous]", "leak", event=RSS, count=32, value=131072),
+        sample("k:[minor fault]", "leak", event=FAULTS, count=3, value=7),
+    )
+    totals = Counter()
+    for found in intake.samples(kind):
+        totals.update(found["values"])
+    if kind == "datadog":
+        assert totals == {"inuse-space/bytes": 131072, "tracepoint/events": 7}
+    else:
+        growth = {"rss_pages/count": 32, "rss_space/bytes": 131072}
+        assert totals == growth | {"fault_samples/count": 3, "faults/count": 7}
 
 
 @each_backend

@@ -18,7 +18,7 @@ var (
 	uuid        = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	sampleTypes = []string{
 		"cpu-time/nanoseconds", "cpu-samples/count", "wall-time/nanoseconds", "alloc-space/bytes",
-		"alloc-samples/count", "inuse-space/bytes", "inuse-objects/count",
+		"alloc-samples/count", "inuse-space/bytes", "inuse-objects/count", "tracepoint/events",
 	}
 )
 

@@ -57,6 +57,7 @@ def programs(architecture):
         "plain": compile_c("shapes.c"),
         "least_privilege": compile_c("least_privilege.c"),
         "rare_wait": compile_c("../rare_wait.c", "-DSHORT_WAITS=150", "-includeone_cpu.h"),
+        "grow": compile_c("../grow.c"),
         "gopher": gopher,
         "shapes.py": WORKLOADS / "matrix/shapes.py",
     }

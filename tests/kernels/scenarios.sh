@@ -61,6 +61,11 @@ record hotplug -F 199 --split-by pid -- sh -c "
 # The other options load the programs that no run above does.
 record events -e offcpu --wakers -e alloc --inuse -e cpu -F 19 --comm nothing --log-level debug -- ./events 1000
 
+echo 8 >/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
+as=./least_privilege record memory -e rss -e faults --log-level debug -- ./grow leaks unmaps remaps \
+	populates reads_zeros reads_huge_zeros leaks_huge_pages frees_lazily shares leaks_hugetlb
+echo 0 >/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
+
 # These kernels walk a woken thread at the end of its system call.
 record rare_wait -e offcpu -- ./rare_wait callers 5
 

@@ -146,6 +146,17 @@ def test_allocations_are_charged_to_the_allocating_stack(guest):
         assert stacks.total == pytest.approx(200 << 20, rel=0.2)
 
 
+def test_resident_growth_is_read_from_the_page_tables(guest):
+    events = guest.run("memory").events
+    kept = dict.fromkeys(["leaks", "remaps", "populates", "leaks_huge_pages"], "anonymous")
+    kept |= {"shares": "shared", "leaks_hugetlb": "hugetlb"}
+    gone = dict.fromkeys(["unmaps", "reads_zeros", "reads_huge_zeros", "frees_lazily"], "anonymous")
+    for step, kind in (kept | gone).items():
+        found = events["rss"].containing(step).containing(f"[{kind}]_[k]").total
+        assert found == pytest.approx(16 << 20 if step in kept else 0, abs=512 << 10), step
+    assert events["faults"].containing("unmaps").containing("[minor fault]_[k]")
+
+
 def test_a_rare_wait_at_a_busy_site_has_its_own_caller_and_time(guest):
     run = guest.run("rare_wait")
     in_timer = run.stacks.where(lambda stack: "timerfd_read" in "".join(stack.kernel))
@@ -158,7 +169,7 @@ def test_a_rare_wait_at_a_busy_site_has_its_own_caller_and_time(guest):
 
 
 def test_no_program_uses_half_of_the_verifiers_limit(guest, headroom):
-    log = guest.run("shapes").stderr + guest.run("events").stderr
+    log = "".join(guest.run(name).stderr for name in ("shapes", "events", "memory"))
     found = re.findall(r"verifier: (\S+) (\d+) instructions", log)
     counts = headroom[guest.name] = dict(sorted((name, int(count)) for name, count in found))
     assert {"sample_cpu", "sample_sleeper", "note_call", "match_running"} < set(counts)

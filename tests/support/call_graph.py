@@ -47,7 +47,7 @@ class CallGraph:
         """Why the stack cannot be true, or None. A marked one need only be a true inner part."""
         frames = [_function(frame) for frame in stack.user if not frame.endswith("_[i]")]
         own = [(at, name) for at, name in enumerate(frames) if name in self._own]
-        if frames and not stack.truncated:
+        if frames and frames != ["[not attributed]"] and not stack.truncated:
             if not self._is_root(frames):
                 return f"it is not marked, and {frames[0]} is no root"
             if own and own[0][1] not in self._widen(self._entries, frames[: own[0][0]]):

@@ -7,6 +7,9 @@ PLUGINS = [f"plugin_{number:03}" for number in range(300)]
 ALLOCATING = ["from_malloc", "from_posix_memalign", "from_aligned_alloc", "from_memalign"]
 ALLOCATING += ["from_growing", "from_calloc", "from_realloc", "leak", "leak_aligned"]
 NEW = ["from_new", "from_array", "from_nothrow", "from_aligned", "leak"]
+GROWING = """leaks leaks_blocks unmaps discards touches_again frees_lazily shrinks_heap remaps
+populates locks reads_zeros reads_huge_zeros leaks_huge_pages leaks_hugetlb shares maps_file
+maps_cold_file reads_file copies_on_write spawns execs report"""
 SHAPES = "plain deep signals threads clocks events"
 
 
@@ -51,6 +54,7 @@ NATIVE = {
             "spin": "...",
         },
     ),
+    "grow.c": CallGraph("main", {"main": f"{GROWING} ...", **each(GROWING, "...")}),
     "periodic.c": CallGraph(
         "main", {"main": "job0 job1 job2 job3 ...", **each("job0 job1 job2 job3", "...")}
     ),

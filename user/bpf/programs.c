@@ -284,7 +284,8 @@ static void choose_shared_parts(struct programs *programs)
 				  settings->by_cgroup || settings->name_count);
 	bpf_object__for_each_map(map, skeleton->obj) {
 		/* Each takes a descriptor, so these are created only if they are given a size. */
-		if (strstr(bpf_map__name(map), "_walker") || map == skeleton->maps.sent_spawns)
+		if (strstr(bpf_map__name(map), "_walker") || strstr(bpf_map__name(map), "rss_") ||
+		    map == skeleton->maps.sent_spawns)
 			bpf_map__set_autocreate(map, false);
 		/* Any other is created even if no program uses it, and cannot be empty. */
 		if (!bpf_map__max_entries(map))

@@ -136,6 +136,14 @@ static int check_event_targets(const struct options *options)
 	return 0;
 }
 
+static bool uploads_to(const struct options *options, const char *backend)
+{
+	vector__for_each(&options->uploads, upload)
+		if (!strncmp(*upload, backend, strlen(backend)))
+			return true;
+	return false;
+}
+
 /* A flag that would do nothing is a mistake; in a file or the environment it may be a default. */
 static int check_profile(const struct options *options, const struct setting_list *settings)
 {
@@ -157,6 +165,10 @@ static int check_profile(const struct options *options, const struct setting_lis
 		       has_flag(settings, "alloc-interval")))
 		return refuse("--inuse and --alloc-interval are for the alloc event",
 			      "Add -e alloc.");
+	if (alloc && options->inuse && (options->events & EVENT_BIT(EVENT_RSS)) &&
+	    uploads_to(options, "datadog"))
+		return refuse("Datadog has one type of profile for both -e rss and --inuse",
+			      "Leave one of them out.");
 	if (options->wakers && has_flag(settings, "wakers") &&
 	    !(options->events & EVENT_BIT(EVENT_OFFCPU)))
 		return refuse("--wakers is for the offcpu event", "Add -e offcpu.");

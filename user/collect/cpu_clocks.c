@@ -29,7 +29,8 @@ struct cpu_clock {
 struct cpu_clocks {
 	pthread_mutex_t lock; /* for the buffers */
 	int program_fd, epoll_fd;
-	uint64_t period;
+	uint64_t counter, period;
+	bool hears_mappings;
 	bool running;
 	size_t mapped_size;
 	int count;
@@ -98,14 +99,14 @@ static int open_cpu(struct cpu_clocks *clocks, int cpu)
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
-		.config = ticks ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
+		.config = clocks->counter,
 		.sample_period = clocks->period,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.disabled = 1,
 		.exclude_idle = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.task = 1,
+		.mmap = clocks->hears_mappings,
+		.mmap2 = clocks->hears_mappings,
+		.task = clocks->hears_mappings,
 		.watermark = 1,
 		.wakeup_watermark = 1,
 	};
@@ -120,13 +121,14 @@ static int open_cpu(struct cpu_clocks *clocks, int cpu)
 		close_cpu(clocks, clock);
 		return err;
 	}
-	add_buffer(clocks, clock);
+	if (clocks->hears_mappings)
+		add_buffer(clocks, clock);
 	if (clocks->running)
 		ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0);
 	return 0;
 }
 
-int cpu_clocks__open(int program_fd, uint64_t period, struct cpu_clocks **out)
+static int open_all(int program_fd, uint64_t counter, uint64_t period, struct cpu_clocks **out)
 {
 	int count = libbpf_num_possible_cpus(), opened = 0, err;
 	struct cpu_clocks *clocks;
@@ -136,7 +138,10 @@ int cpu_clocks__open(int program_fd, uint64_t period, struct cpu_clocks **out)
 		return -ENOMEM;
 	pthread_mutex_init(&clocks->lock, NULL);
 	clocks->program_fd = program_fd;
+	clocks->counter = counter;
 	clocks->period = period;
+	clocks->hears_mappings =
+		counter == PERF_COUNT_SW_CPU_CLOCK || counter == PERF_COUNT_SW_DUMMY;
 	clocks->mapped_size = mapped_size();
 	clocks->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = clocks->epoll_fd < 0 ? -errno : 0;
@@ -151,6 +156,17 @@ int cpu_clocks__open(int program_fd, uint64_t period, struct cpu_clocks **out)
 	}
 	*out = clocks;
 	return 0;
+}
+
+int cpu_clocks__open(int program_fd, uint64_t period, struct cpu_clocks **out)
+{
+	return open_all(program_fd, program_fd >= 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
+			period, out);
+}
+
+int cpu_clocks__open_counter(int program_fd, uint64_t counter, struct cpu_clocks **out)
+{
+	return open_all(program_fd, counter, 1, out);
 }
 
 void cpu_clocks__close(struct cpu_clocks *clocks)

@@ -30,6 +30,8 @@ struct cpu_clocks_visitor {
 
 /* Without ticks, only mappings, the program is negative and the period 0. Logs why it fails. */
 int cpu_clocks__open(int program_fd, uint64_t period, struct cpu_clocks **out);
+/* Clocks that tick at each count of a PERF_COUNT_SW_ event, and tell of no mappings. */
+int cpu_clocks__open_counter(int program_fd, uint64_t counter, struct cpu_clocks **out);
 void cpu_clocks__close(struct cpu_clocks *clocks);
 
 void cpu_clocks__start(struct cpu_clocks *clocks);

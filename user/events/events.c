@@ -237,6 +237,12 @@ void events__hints(struct events *events, event_hint_fn *emit, void *context)
 		each->source->hint(each->state, emit, context);
 }
 
+void events__summarize(struct events *events, event_hint_fn *emit, void *context)
+{
+	for_each_source(events, each, summarize)
+		each->source->summarize(each->state, emit, context);
+}
+
 const char *events__frame_name(struct events *events, uint64_t frame)
 {
 	const char *name = NULL;

@@ -24,6 +24,7 @@ int events__prepare(struct events *events, uint64_t deadline);
 int events__start(struct events *events);
 void events__stop(struct events *events);
 void events__hints(struct events *events, event_hint_fn *emit, void *context);
+void events__summarize(struct events *events, event_hint_fn *emit, void *context);
 const char *events__frame_name(struct events *events, uint64_t frame);
 void events__on_mapping(struct events *events, pid_t pid, uint32_t file_id);
 void events__on_fork(struct events *events, pid_t pid, pid_t parent);

@@ -49,6 +49,8 @@ struct event_source {
 	void (*update_counts)(void *state);
 	/* What the user could change to get a better profile. */
 	void (*hint)(void *state, event_hint_fn *emit, void *context);
+	/* Further lines of the closing summary. */
+	void (*summarize)(void *state, event_hint_fn *emit, void *context);
 	/* A better name for a frame than its symbol's, or NULL. */
 	const char *(*frame_name)(void *state, uint64_t frame);
 

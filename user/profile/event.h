@@ -45,6 +45,12 @@ struct event_spelling {
 	struct sample_type period_type;
 };
 
+/* Frames that say what kind of sample it is. They are its innermost. */
+struct sample_kind {
+	const char *name;   /* shown as the kernel's */
+	const char *caller; /* or NULL */
+};
+
 struct event_description {
 	/* The command line */
 	bool is_default;
@@ -61,6 +67,8 @@ struct event_description {
 	enum cost_unit unit;
 	const char *noun; /* for COST_OCCURRENCES, in the singular: "fault" */
 	enum blame blame;
+	const struct sample_kind *kinds; /* optional: by a record's wait_state, from 1 on */
+	size_t kind_count;
 	bool is_snapshot; /* it is the state at an interval's end, so intervals do not add up */
 
 	/* pprof. Columns of two events must differ in name. */

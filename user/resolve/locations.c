@@ -346,9 +346,10 @@ int locations__name_files(struct locations *locations, const struct batch *batch
 	return err;
 }
 
+static const struct symbol_file_facts whole_kernel = { .text_end = UINT64_MAX };
+
 int locations__kernel(struct locations *locations, uint64_t address)
 {
-	static const struct symbol_file_facts whole_kernel = { .text_end = UINT64_MAX };
 	bool added;
 	int *location = hashmap__insert(&locations->kernel, &address, &added);
 	struct resolved resolved;
@@ -477,6 +478,15 @@ int locations__mark(struct locations *locations, const char *name)
 	struct resolved resolved = { 0, &frame, 1, true, false };
 
 	return add_location(locations, &resolved, FRAME_KIND_NATIVE, 0, 0);
+}
+
+int locations__kernel_mark(struct locations *locations, const char *name)
+{
+	struct resolved_frame frame = { name, name, "", 0, 0 };
+	struct resolved resolved = { 0, &frame, 1, true, false };
+
+	return add_location(locations, &resolved, FRAME_KIND_KERNEL,
+			    add_mapping(locations->profile, KERNEL_PATH, &whole_kernel), 0);
 }
 
 static int find_native(const struct locations *locations, const uint64_t *frame,

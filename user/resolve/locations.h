@@ -33,3 +33,4 @@ int locations__user(struct locations *locations, const struct batch_task *task,
 		    const uint64_t *frame, const uint64_t *end, uint64_t time);
 /* A frame that is only a name. */
 int locations__mark(struct locations *locations, const char *name);
+int locations__kernel_mark(struct locations *locations, const char *name);

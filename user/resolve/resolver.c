@@ -175,9 +175,36 @@ static int add_listed(struct resolution *resolution)
 				  resolution->stack.count);
 }
 
+static int push_innermost(struct resolution *resolution, int location)
+{
+	int err = push(resolution, location);
+	uint32_t *stack = resolution->stack.items;
+
+	if (err)
+		return err;
+	memmove(stack + 1, stack, (resolution->stack.count - 1) * sizeof(*stack));
+	stack[0] = (uint32_t)location;
+	return 0;
+}
+
+static int add_kind(struct resolution *resolution, const struct sample_kind *kind)
+{
+	struct locations *locations = &resolution->locations;
+	int err = kind->caller
+			  ? push_innermost(resolution, locations__mark(locations, kind->caller))
+			  : 0;
+
+	return err ?: push_innermost(resolution, locations__kernel_mark(locations, kind->name));
+}
+
 static int add_stack(struct resolution *resolution, const struct batch_key *key, uint64_t samples)
 {
-	return list_frames(resolution, key, samples) ?: add_listed(resolution);
+	const struct sample_kind *kinds = event__description(key->event)->kinds;
+	int err = list_frames(resolution, key, samples);
+
+	if (!err && kinds)
+		err = add_kind(resolution, &kinds[key->wait_state]);
+	return err ?: add_listed(resolution);
 }
 
 /* Returns a stack of its frames and marks. */
@@ -245,7 +272,8 @@ static int add_sample(struct resolution *resolution, const struct batch_key *key
 		      const struct batch_entry *entry)
 {
 	const struct batch_total *total = &entry->total;
-	int stack = (int)resolution->stacks[key->stack] - 1;
+	bool has_kind = event__description(key->event)->kinds;
+	int stack = has_kind ? -1 : (int)resolution->stacks[key->stack] - 1;
 	int labels = (int)resolution->labels[key->task] - 1;
 
 	if ((key->flags & SAMPLE_UNDECIDED) && !keep_undecided(resolution, key, total->samples))
@@ -257,22 +285,24 @@ static int add_sample(struct resolution *resolution, const struct batch_key *key
 		labels = add_labels(resolution, pool__get(&resolution->batch->tasks, key->task));
 	if (stack < 0 || labels < 0)
 		return -ENOMEM;
-	resolution->stacks[key->stack] = (uint32_t)stack + 1;
+	if (!has_kind)
+		resolution->stacks[key->stack] = (uint32_t)stack + 1;
 	resolution->labels[key->task] = (uint32_t)labels + 1;
 	if (key->waker)
 		join_waker(resolution, key, &stack, &labels);
 	if (stack < 0 || labels < 0)
 		return -ENOMEM;
-	return profile__add_sample(resolution->profile, &(struct profile_sample){
-								.stack = (uint32_t)stack,
-								.labels = (uint32_t)labels,
-								.event = key->event,
-								.reason = key->reason,
-								.wait_state = key->wait_state,
-								.count = total->count,
-								.value = total->value,
-								.track = entry->track,
-							});
+	return profile__add_sample(resolution->profile,
+				   &(struct profile_sample){
+					   .stack = (uint32_t)stack,
+					   .labels = (uint32_t)labels,
+					   .event = key->event,
+					   .reason = key->reason,
+					   .wait_state = has_kind ? WAIT_NONE : key->wait_state,
+					   .count = total->count,
+					   .value = total->value,
+					   .track = entry->track,
+				   });
 }
 
 int resolver__add_batch(const struct name_sources *sources, const struct batch *batch,

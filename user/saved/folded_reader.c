@@ -1,6 +1,7 @@
 /* Lines of "outermost;...;innermost VALUE". Each distinct frame is parsed once. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/errors.h"
@@ -86,7 +87,25 @@ static bool is_comment(struct bytes text)
 struct survey {
 	size_t lines, with_two_values, with_state, end_in_allocator, begin_with_code,
 		have_root_second;
+	unsigned named_events; /* whose kind of sample is some stack's innermost frame */
 };
+
+static bool ends_in_kind(struct bytes stack, const struct sample_kind *kind)
+{
+	char frame[64];
+	size_t size = (size_t)snprintf(frame, sizeof(frame), ";%s_[k]", kind->name);
+
+	return stack.size >= size && !memcmp(stack.data + stack.size - size, frame, size);
+}
+
+static unsigned events_named_by(struct bytes stack)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		for (size_t i = 1; i < event__description(event)->kind_count; i++)
+			if (ends_in_kind(stack, &event__description(event)->kinds[i]))
+				return EVENT_BIT(event);
+	return 0;
+}
 
 static struct survey survey(struct bytes head)
 {
@@ -105,6 +124,7 @@ static struct survey survey(struct bytes head)
 		for (size_t i = 0; i < ARRAY_SIZE(states); i++)
 			survey.with_state += !!memmem(line.stack.data, line.stack.size, states[i],
 						      strlen(states[i]));
+		survey.named_events |= events_named_by(line.stack);
 		survey.end_in_allocator += folded_frame__ends_in_allocator(line.stack);
 		survey.begin_with_code +=
 			folded_frame__is_surely_code(take_until(&line.stack, ';'));
@@ -123,7 +143,7 @@ static void warn_of_doubt(const struct folded_reader *reader, const struct surve
 		log_warn("%s is read as cpu, though all its stacks end in an allocator.\n"
 			 "If its values are bytes, give -e alloc or -e inuse.",
 			 name);
-	else if (reader->event != EVENT_CPU && !found->with_state &&
+	else if (reader->event != EVENT_CPU && !found->with_state && !found->named_events &&
 		 (reader->event == EVENT_OFFCPU || !looks_like_bytes))
 		log_warn("%s does not name its event: it is read as %s, as -e says", name,
 			 event__name(reader->event));
@@ -133,6 +153,8 @@ static int choose_event(struct folded_reader *reader, unsigned events, const str
 {
 	if (found->with_state)
 		events = EVENT_BIT(EVENT_OFFCPU);
+	else if (__builtin_popcount(found->named_events) == 1)
+		events = found->named_events;
 	if (__builtin_popcount(events) > 1) {
 		log_error("%s is folded text, which holds one event and does not name it.\n"
 			  "Give -e once, with that event.",

@@ -78,7 +78,8 @@ static size_t least_of(enum account account, const struct budget_needs *needs)
 	if (account == ACCOUNT_BUFFERS)
 		return needs->map_bytes + cpu_clocks__bytes() + unload_events__bytes();
 	if (account == ACCOUNT_KEPT && !needs->spawn_sites &&
-	    !(needs->events & (EVENT_BIT(EVENT_OFFCPU) | EVENT_BIT(EVENT_INUSE))))
+	    !(needs->events &
+	      (EVENT_BIT(EVENT_OFFCPU) | EVENT_BIT(EVENT_INUSE) | EVENT_BIT(EVENT_RSS))))
 		return 0;
 	return plan->least + (needs->backend_count ? plan->for_uploads : 0) +
 	       needs->backend_count * plan->for_each_backend;

@@ -469,6 +469,11 @@ int pipeline__take_profile(struct pipeline *pipeline, struct profile **out)
 	return 0;
 }
 
+void pipeline__summarize(struct pipeline *pipeline, jit_hint_fn emit, void *context)
+{
+	events__summarize(pipeline->sources.events, emit, context);
+}
+
 void pipeline__hints(struct pipeline *pipeline, jit_hint_fn emit, void *context)
 {
 	interpreters__hints(pipeline->sources.interpreters, emit, context);

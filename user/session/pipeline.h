@@ -42,3 +42,6 @@ int pipeline__take_profile(struct pipeline *pipeline, struct profile **out);
 
 /* What the user could change to get better stacks, a line at a time. */
 void pipeline__hints(struct pipeline *pipeline, jit_hint_fn emit, void *context);
+
+/* The events' own lines of the closing summary. */
+void pipeline__summarize(struct pipeline *pipeline, jit_hint_fn emit, void *context);

@@ -236,7 +236,7 @@ static void keep_hint(void *hints, const char *line)
 
 static void print_summary(struct session *session, const struct profile *profile)
 {
-	const char *lines[16];
+	const char *lines[32];
 	struct summary summary = { .profile = profile,
 				   .outputs = session->outputs,
 				   .hints = lines,
@@ -255,6 +255,7 @@ static void print_summary(struct session *session, const struct profile *profile
 	if (!stream)
 		return;
 	pipeline__hints(session->pipeline, keep_hint, &hints);
+	pipeline__summarize(session->pipeline, keep_hint, &hints);
 	summary.hint_count = MIN(pool__count(&hints), ARRAY_SIZE(lines));
 	for (uint32_t i = 0; i < summary.hint_count; i++)
 		lines[i] = pool__get(&hints, i);

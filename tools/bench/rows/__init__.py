@@ -16,6 +16,7 @@ from . import (
     interpreters,
     programs,
     report,
+    resident,
     runtimes,
     sample_size,
     slowdown,
@@ -46,5 +47,6 @@ KINDS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     "slowdown": slowdown.measure,
     "offcpu": events.measure_switch,
     "alloc": events.measure_allocation,
+    "rss": resident.measure,
     **{f"growth-{name}": partial(growth.measure, name) for name in growth.JOBS},
 }
