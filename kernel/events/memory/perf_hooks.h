@@ -33,26 +33,29 @@ INLINE bool fault_slot__mapped_no_sample(const struct fault_slot *slot)
 	       kernel__word(slot->entry + 8) == slot->after;
 }
 
-/* Other threads fault in the same window. An anonymous fault maps one folio, which is in one piece.
+/*
+ * The blocks of a window that are in one piece with the page of `address`, whose entry is `own`.
+ * Other threads fault in the same window, but an anonymous fault maps only one folio.
  */
-VERIFIED_ONCE_IF_ABLE int window__same_folio(const struct table_entry *entry, __u64 address)
+VERIFIED_ONCE int window__same_folio(__u64 entries, __u64 own, __u64 address)
 {
 	__u64 hash = window__hash(address, settings.key_seed), page = 1ULL << settings.page_shift;
-	__u32 blocks = 0;
+	__u64 others = 0;
 
-	if (!entry)
-		return 0;
 	for (__u32 block = 0; block < WINDOW_BLOCKS; block++) {
 		__u64 offset = window__sampled_offset(hash, block) & -page;
-		__u64 value = window__entry(window__entries(entry, address), offset);
-		__u64 apart = (entry__physical(value) - entry__physical(entry->value)) ^
-			      (offset - (address % WINDOW_BYTES & -page));
+		__u64 apart =
+			(entry__physical(window__entry(entries, offset)) - entry__physical(own)) ^
+			(offset - (address % WINDOW_BYTES & -page));
 
+		/* 1 unless it is 0, without a branch for the verifier to follow. */
 		apart |= -apart;
 		barrier_var(apart);
-		blocks |= (__u32)(~apart >> 63) << block;
+		apart >>= 63;
+		barrier_var(apart);
+		others |= apart << block;
 	}
-	return (int)blocks;
+	return (int)(ALL_BLOCKS & ~others);
 }
 
 /* Narrows `touch` to what this fault has mapped. Returns its kind, or MEMORY_KINDS for nothing. */
@@ -74,7 +77,8 @@ VERIFIED_ONCE_IF_ABLE int touch__bound(struct touch *touch, struct vma_search *s
 		return kind;
 	touch->is_written = ENTRY_IS_DIRTY(entry->value);
 	if (!table_entry__is_huge(entry)) {
-		touch->blocks &= window__same_folio(entry, address);
+		touch->blocks &=
+			window__same_folio(window__entries(entry, address), entry->value, address);
 	} else if (!ENTRY_IS_WRITABLE(entry->value) && !touch->is_written) {
 		if (search->flags & VM_WRITE)
 			huge_zero_page = entry__physical(entry->value);
