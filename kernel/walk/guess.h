@@ -7,11 +7,31 @@
 #include "kernel/walk/pcre.h"
 
 #ifdef UNWIND_LINK_REGISTER
+#ifdef BASELINE
+/* The loop is too long to verify at each call. Returns sp_change << 32 | kind. */
+VERIFIED_ONCE __u64 walk__find_landmark(const struct jit_code *code, __s32 sp_change, __u32 first)
+{
+	struct jit_landmark landmark = { .sp_change = sp_change };
+
+	if (code)
+		jit_landmark__read_on(&landmark, code, first);
+	return (__u64)(__u32)landmark.sp_change << 32 | landmark.kind;
+}
+#endif
+
 VERIFIED_ONCE_IF_ABLE int walk__read_on(struct jit_landmark *landmark, const struct jit_code *code,
 					__u32 first)
 {
-	if (landmark && code)
-		jit_landmark__read_on(landmark, code, first);
+	if (!landmark || !code)
+		return 0;
+#ifdef BASELINE
+	__u64 found = walk__find_landmark(code, landmark->sp_change, first);
+
+	landmark->kind = (__u32)found;
+	landmark->sp_change = (__s32)(found >> 32);
+#else
+	jit_landmark__read_on(landmark, code, first);
+#endif
 	return 0;
 }
 #endif
