@@ -2,6 +2,8 @@
 
 #include <bpf/btf.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* HARDIRQ_MASK | NMI_MASK of linux/preempt.h. local_interrupt_disable() took their first place. */
@@ -48,6 +50,31 @@ static bool has_member(const struct btf *btf, const char *structure, const char 
 	return false;
 }
 
+/*
+ * For BTF without variables, as Debian 11's. On such kernels they come before all code in the list
+ * of symbols, by their offsets. -1 if it lacks that name, or hides its addresses from us.
+ */
+static int64_t find_symbol(const char *name)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	int64_t offset = -1;
+	char line[1024];
+
+	while (file && offset < 0 && fgets(line, sizeof(line), file)) {
+		char *type;
+		int64_t address = (int64_t)strtoull(line, &type, 16);
+
+		line[strcspn(line, "\n")] = '\0';
+		if (strlen(type) < 3 || type[1] == 'T')
+			break;
+		if (address > 0 && !strcmp(type + 3, name))
+			offset = address;
+	}
+	if (file)
+		fclose(file);
+	return offset;
+}
+
 static bool find_offset(const struct btf *btf, struct program_settings *settings)
 {
 	int64_t queue = find_variable(btf, "runqueues");
@@ -56,6 +83,10 @@ static bool find_offset(const struct btf *btf, struct program_settings *settings
 	/* From Linux 6.2 to 6.14. */
 	if (count < 0)
 		count = find_variable(btf, "pcpu_hot");
+	if (queue < 0) {
+		queue = find_symbol("runqueues");
+		count = find_symbol("__preempt_count");
+	}
 	if (queue < 0 || count < 0 || !has_member(btf, "sched_entity", "cfs_rq"))
 		return false;
 	settings->preempt_count_offset = count - queue;

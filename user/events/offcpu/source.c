@@ -75,7 +75,9 @@ static int open_offcpu(const struct event_context *context, void **state)
 		log_error(
 			"--wakers cannot tell an interrupt from a task on this kernel.\n"
 			"Leave it out, or use a kernel with CONFIG_FAIR_GROUP_SCHED whose BTF has "
-			"per-CPU variables.");
+			"per-CPU variables. On Debian 11's, CAP_SYSLOG and kernel.kptr_restrict "
+			"below 2 "
+			"will do.");
 		return -ENOTSUP;
 	}
 	offcpu = *state = malloc(sizeof(*offcpu));
