@@ -21,6 +21,7 @@ bool shortfalls__list(unsigned int events, bool reads_runtimes, char out[SHORTFA
 		add(out, "user stacks of threads that are already asleep");
 	if (reads_runtimes && !programs__read_by_iterator() &&
 	    !host__has_capability(CAP_SYS_PTRACE))
-		add(out, "Java, Node.js or Julia frames where tracing needs CAP_SYS_PTRACE");
+		add(out, "Java, Node.js or Julia frames of processes that we may not trace, for "
+			 "want of CAP_SYS_PTRACE");
 	return out[0];
 }

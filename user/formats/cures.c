@@ -22,7 +22,8 @@ static const char *const cures[REASON_COUNT] = {
 	[REASON_MAPPING_BUSY] = "There is no setting for it; it passes when the process stops "
 				"mapping and unmapping memory",
 	[REASON_UNREADABLE_STACK] =
-		"If it is frequent, see whether the process is being swapped out",
+		"If it is frequent, see whether the process is being swapped out. Before Linux "
+		"5.18, every thread that was already asleep has this mark",
 	[REASON_BAD_FRAME] = "The stack is corrupt or a rule is wrong; `ebpfprof doctor -p PID` "
 			     "checks the process's files",
 	[REASON_TIME_BUDGET] = "Lower --frequency",

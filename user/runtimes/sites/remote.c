@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/errand.h"
+#include "base/log.h"
 #include "base/macros.h"
 #include "user/bpf/programs.h"
 
@@ -152,6 +153,12 @@ static ssize_t ask(struct remote *remote, const struct memory_request *request)
 		return ask_iterator(remote, request);
 	for (int i = 0; i < MOST_DIRECT_TRIES && got == -EBUSY; i++)
 		got = ask_directly(remote, request);
+	if (got == -EPERM && !remote->was_refused)
+		log_warn("the code of process %u has no names, since we may not read its memory.\n"
+			 "On this kernel that takes CAP_SYS_PTRACE, and kernel.yama.ptrace_scope "
+			 "below 3.",
+			 remote->key.pid);
+	remote->was_refused |= got == -EPERM;
 	return got == -EBUSY ? 0 : got;
 }
 

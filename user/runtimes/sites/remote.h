@@ -13,7 +13,7 @@ struct remote {
 	struct programs *programs;
 	struct process_key key;
 	int link;
-	bool by_any_thread;
+	bool by_any_thread, was_refused;
 	struct {
 		struct memory_answer head;
 		uint8_t bytes[MOST_MEMORY_PER_READ];
