@@ -12,9 +12,25 @@ from guests import KERNELS, Machine, debian
 from guests.image import TRIPLETS
 from guests.kernels import HOST_ARCHITECTURE
 from support import BUILD, WORKLOADS, Run, build, runtime
+from support.mixes import MIXES
 
-# `make test-kernels` sets these for its longer pass.
-NAMES = os.environ.get("KERNELS", "").split() or ["6.1", "6.1-arm64", "6.12-arm64-16k"]
+CORE = {"events", "python", "stress"}
+USUAL = CORE | {"shapes", "deep", "container", "refused", "unprivileged", "hotplug", "rare_wait"}
+USUAL |= {"memory"}
+
+
+def all_scenarios(kernel):
+    return USUAL | {"locked" if kernel.startswith("5.10") else "mixed"}
+
+
+# `make test-kernels` sets the two variables for its longer pass.
+SCENARIOS = {name: all_scenarios(name) for name in os.environ.get("KERNELS", "").split()} or {
+    "5.10": CORE | {"locked"},
+    "6.1": USUAL,
+    # Its mix is the only run of the baseline object on arm64.
+    "6.1-arm64": USUAL | {"mixed"},
+    "6.12-arm64-16k": USUAL,
+}
 STRESS_SECONDS = int(os.environ.get("STRESS_SECONDS", "4"))
 
 HEADROOM = pytest.StashKey[dict]()
@@ -24,6 +40,10 @@ HEADROOM = pytest.StashKey[dict]()
 class Guest:
     name: str
     results: Path
+
+    @property
+    def walks_sleepers(self):
+        return not self.name.startswith("5.10")
 
     def run(self, scenario, status=0):
         folder = self.results / scenario
@@ -82,7 +102,7 @@ def add_python(image, architecture):
         image.add(file, Path("/", file.relative_to(root)))
 
 
-@pytest.fixture(scope="session", params=NAMES)
+@pytest.fixture(scope="session", params=SCENARIOS)
 def guest(request, tmp_path_factory):
     """A warning from the kernel, or a hang, fails every test of that kernel."""
     kernel = KERNELS[request.param]
@@ -93,9 +113,20 @@ def guest(request, tmp_path_factory):
             machine.image.add(file, f"/opt/{name}")
         add_python(machine.image, kernel.architecture)
         machine.image.place(results).mkdir()
-        command = ["/opt/scenarios.sh", str(results), str(STRESS_SECONDS)]
+        command = ["/opt/scenarios.sh", str(results), str(STRESS_SECONDS), MIXES["ubuntu-22.04"]]
+        command += SCENARIOS[request.param]
         assert machine.run(command, [results], timeout=600 + STRESS_SECONDS) == 0
     return Guest(request.param, results)
+
+
+def pytest_collection_modifyitems(items):
+    """A test of a scenario outside CORE says so, and exists only for the kernels that run it."""
+
+    def has_its_scenario(item):
+        kernel = item.callspec.params.get("guest") if hasattr(item, "callspec") else None
+        return all(mark.args[0] in SCENARIOS[kernel] for mark in item.iter_markers("scenario"))
+
+    items[:] = filter(has_its_scenario, items)
 
 
 @pytest.fixture

@@ -1,13 +1,21 @@
 #!/bin/sh
 # shellcheck shell=dash
-# Usage: scenarios.sh RESULTS_FOLDER STRESS_SECONDS
+# Usage: scenarios.sh RESULTS_FOLDER STRESS_SECONDS MIX SCENARIO...
 # Runs inside a guest, where the programs are in /opt. It only records: the tests judge.
-results=$1 stress_seconds=$2
+results=$1 stress_seconds=$2 mix=$3
+shift 3
+scenarios=" $* "
+export EBPFPROF_DEV_COUNT_VERIFIED=1
 
 cd /opt || exit
 
+is_wanted() {
+	[ "${scenarios#* "$1" }" != "$scenarios" ]
+}
+
 # Usage: record NAME ARGUMENT...; $as is a program to run the profiler under.
 record() {
+	is_wanted "$1" || return 0
 	out=$results/$1
 	shift
 	mkdir -m 777 "$out"
@@ -39,7 +47,7 @@ record shapes -F 199 --log-level debug --split-by thread -- sh -c '
 # An emulator needs so long for this walk that a higher rate would meet the time budget.
 record deep -F 5 --max-depth 16384 -- ./deep 2000
 
-make_container
+is_wanted container && make_container
 record container -F 199 --cgroup /sys/fs/cgroup/container -- sh -c '
 	echo $$ >/sys/fs/cgroup/container/cgroup.procs
 	exec unshare -mpf chroot /container/root /contained 1500'
@@ -47,11 +55,16 @@ record container -F 199 --cgroup /sys/fs/cgroup/container -- sh -c '
 echo 3 >/proc/sys/kernel/perf_event_paranoid
 as=./least_privilege record refused -- ./plain 1
 echo 2 >/proc/sys/kernel/perf_event_paranoid
-(ulimit -l 0 && as=./least_privilege record unprivileged -F 199 -- ./plain 500)
+(ulimit -l 0 && as=./least_privilege record locked -- ./plain 1)
+# A kernel that counts BPF memory as locked memory needs some, and no other does.
+if is_wanted locked; then ulimit -l unlimited; else ulimit -l 0; fi
+as=./least_privilege record unprivileged -F 199 -- ./plain 500
+
+EBPFPROF_DEV_WITHOUT=$mix record mixed -F 199 -- ./plain 500
 
 # The second CPU is away at the start, then comes, goes and comes again.
 online=/sys/devices/system/cpu/cpu1/online
-echo 0 >$online
+is_wanted hotplug && echo 0 >$online
 record hotplug -F 199 --split-by pid -- sh -c "
 	echo 1 >$online; sleep 2; taskset 2 ./late 500
 	echo 0 >$online

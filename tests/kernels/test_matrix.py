@@ -7,6 +7,7 @@ import pytest
 from support import Stacks, true_calls
 from support.chance import statistical
 from support.expect import (
+    assert_all,
     assert_enough,
     assert_true,
     assert_whole,
@@ -40,7 +41,11 @@ def assert_all_are(stacks, frames, at_least=20):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["shapes", "deep", "container", "unprivileged", "hotplug", "events"]
+    "scenario",
+    [
+        pytest.param(name, marks=pytest.mark.scenario(name))
+        for name in ("shapes", "deep", "container", "unprivileged", "hotplug", "events", "mixed")
+    ],
 )
 def test_every_stack_is_one_that_the_source_allows(guest, scenario):
     for stacks in guest.run(scenario).events.values():
@@ -49,6 +54,7 @@ def test_every_stack_is_one_that_the_source_allows(guest, scenario):
         assert_true(stacks.of("gopher"), true_calls.GOPHER)
 
 
+@pytest.mark.scenario("shapes")
 def test_a_leaf_function_has_its_callers(guest):
     assert_all_are(in_leaf(guest.run("shapes").stacks.of("plain")), PLAIN)
 
@@ -58,9 +64,14 @@ def test_pythons_functions_are_named_in_a_running_and_in_a_sleeping_thread(guest
     running = ["<module>", *["descend"] * 20, "leaf"]
     assert_whole(events["cpu"], lambda stack: generated(stack) == running, at_least=20)
     asleep = events["offcpu"].containing("[sleeping]_[k]")
-    assert_whole(asleep, lambda stack: generated(stack) == ["nap"], 1)
+    if guest.walks_sleepers:
+        assert_whole(asleep, lambda stack: generated(stack) == ["nap"], 1)
+    else:
+        assert_all(asleep, lambda stack: stack.truncated == "unreadable-stack", at_least=900_000)
+    assert ("already asleep" in guest.run("python").stderr) != guest.walks_sleepers
 
 
+@pytest.mark.scenario("deep")
 def test_ten_thousand_frames_are_all_there(guest):
     stacks = in_leaf(guest.run("deep").stacks)
     whole = stacks.where(lambda stack: not stack.truncated)
@@ -70,6 +81,7 @@ def test_ten_thousand_frames_are_all_there(guest):
     assert not whole.where(lambda stack: stack.below("main") != expected)
 
 
+@pytest.mark.scenario("shapes")
 def test_nested_signal_handlers_lead_back_to_the_interrupted_code(guest):
     assert_all_are(
         in_leaf(guest.run("shapes").stacks.of("signals")),
@@ -77,12 +89,14 @@ def test_nested_signal_handlers_lead_back_to_the_interrupted_code(guest):
     )
 
 
+@pytest.mark.scenario("shapes")
 def test_every_thread_is_sampled_and_reaches_its_root(guest):
     stacks = in_leaf(guest.run("shapes").stacks.of("threads"))
     assert_all_are(stacks, ("worker", "burn", "leaf"))
     assert len({stack.thread for stack in stacks}) == 3
 
 
+@pytest.mark.scenario("shapes")
 def test_stacks_lead_out_of_the_vdso_and_the_plt(guest):
     stacks = guest.run("shapes").stacks.of("clocks")
     called = stacks.where(lambda stack: re.search("clock_gettime|vdso", "".join(stack.user[-1:])))
@@ -91,37 +105,54 @@ def test_stacks_lead_out_of_the_vdso_and_the_plt(guest):
         assert called.where(lambda stack: len(stack.below("clocks")) >= 3), called
 
 
+@pytest.mark.scenario("shapes")
 def test_stripped_go_is_unwound_and_named(guest):
     stacks = in_leaf(guest.run("shapes").stacks.of("gopher"), "main.leaf")
     expected = ("runtime.main", "main.main", "main.burn", "main.leaf")
     assert_whole(once_loaded(stacks), lambda stack: stack.below("runtime.main") == expected)
 
 
+@pytest.mark.scenario("shapes")
 def test_short_processes_are_unwound_from_their_first_instruction(guest):
     stacks = guest.run("shapes").stacks.of("brief")
     assert_whole(stacks, share=0.95, at_least=50)
 
 
+@pytest.mark.scenario("shapes")
 def test_kernel_frames_have_names(guest):
     stacks = guest.run("shapes").stacks
     with statistical():
         assert stacks.where(lambda stack: any("execve" in frame for frame in stack.kernel))
 
 
+@pytest.mark.scenario("container")
 def test_a_container_is_unwound_with_its_own_files(guest):
     assert_all_are(in_leaf(guest.run("container").stacks.of("contained")), PLAIN)
 
 
+@pytest.mark.scenario("unprivileged")
 def test_bpf_and_perfmon_are_enough_at_paranoid_2(guest):
     assert_all_are(in_leaf(guest.run("unprivileged").stacks), PLAIN)
 
 
+@pytest.mark.scenario("refused")
 def test_debians_paranoid_3_is_refused_with_the_cure(guest):
     message = guest.run("refused", status=125).stderr
     assert re.search(r"perf_event_paranoid ?= ?2", message), message
     assert "ebpfprof: profiling" not in message
 
 
+@pytest.mark.scenario("locked")
+def test_too_little_locked_memory_is_refused_with_the_cure(guest):
+    assert "ulimit -l unlimited" in guest.run("locked", status=125).stderr
+
+
+@pytest.mark.scenario("mixed")
+def test_without_the_features_that_ubuntu_22_04_lacks_the_stacks_are_the_same(guest):
+    assert_all_are(in_leaf(guest.run("mixed").stacks), PLAIN)
+
+
+@pytest.mark.scenario("hotplug")
 def test_a_cpu_is_sampled_each_time_that_it_comes_online(guest):
     stacks = in_leaf(guest.run("hotplug").stacks)
     processes = {stack.process for stack in stacks}
@@ -146,6 +177,7 @@ def test_allocations_are_charged_to_the_allocating_stack(guest):
         assert stacks.total == pytest.approx(200 << 20, rel=0.2)
 
 
+@pytest.mark.scenario("memory")
 def test_resident_growth_is_read_from_the_page_tables(guest):
     events = guest.run("memory").events
     kept = dict.fromkeys(["leaks", "remaps", "populates", "leaks_huge_pages"], "anonymous")
@@ -157,6 +189,7 @@ def test_resident_growth_is_read_from_the_page_tables(guest):
     assert events["faults"].containing("unmaps").containing("[minor fault]_[k]")
 
 
+@pytest.mark.scenario("rare_wait")
 def test_a_rare_wait_at_a_busy_site_has_its_own_caller_and_time(guest):
     run = guest.run("rare_wait")
     in_timer = run.stacks.where(lambda stack: "timerfd_read" in "".join(stack.kernel))
@@ -169,10 +202,11 @@ def test_a_rare_wait_at_a_busy_site_has_its_own_caller_and_time(guest):
 
 
 def test_no_program_uses_half_of_the_verifiers_limit(guest, headroom):
-    log = "".join(guest.run(name).stderr for name in ("shapes", "events", "memory"))
+    log = "".join(file.read_text() for file in guest.results.glob("*/stderr"))
     found = re.findall(r"verifier: (\S+) (\d+) instructions", log)
     counts = headroom[guest.name] = dict(sorted((name, int(count)) for name, count in found))
-    assert {"sample_cpu", "sample_sleeper", "note_call", "match_running"} < set(counts)
+    sleepers = "sample_sleeper" if guest.walks_sleepers else "note_sleeper"
+    assert {"sample_cpu", sleepers, "note_call", "match_running"} < set(counts)
     assert max(counts.values()) <= 500_000, counts
 
 

@@ -1,5 +1,5 @@
 OTHER_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
-KERNELS ?= 6.1 6.12 6.1-arm64 6.12-arm64-16k 6.12-arm64-64k
+KERNELS ?= 5.10 6.1 6.12 5.10-arm64 6.1-arm64 6.12-arm64-16k 6.12-arm64-64k
 STRESS_SECONDS ?= 60
 
 other-architecture:
