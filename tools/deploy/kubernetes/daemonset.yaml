@@ -73,7 +73,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2.
+              # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2,
+              # and SYS_RESOURCE on Linux 5.10.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
             # containerd's profile allows what the capabilities do. CRI-O's may not: see the docs.
             seccompProfile:
