@@ -17,6 +17,7 @@ static const char *const entries[] = {
 	"call_on_irq_stack",
 	"do_interrupt_handler",
 	"el[01]*_interrupt",
+	"el[01]_irq*", /* until Linux 5.13 */
 	"*flush_smp_call_function_queue",
 	NULL,
 };
