@@ -17,6 +17,7 @@
 /* Sampled calls whose result was awaited, and those whose result was read. */
 #define TALLY_CALLS_OPENED EVENT_TALLY(EVENT_INUSE, 0)
 #define TALLY_CALLS_CLOSED EVENT_TALLY(EVENT_INUSE, 1)
+#define TALLY_HEAPS_FREED EVENT_TALLY(EVENT_INUSE, 2)
 
 /* How an allocator's function takes its arguments. */
 enum allocator_call {
@@ -31,7 +32,13 @@ enum allocator_call {
 	CALL_WORDS,          /* size in words */
 	CALL_JULIA_POOL,     /* the pool's size, as an int */
 	CALL_JULIA_OBJECT,   /* size without the tag */
+	CALL_FREE_HEAP,      /* none that is read: it frees all the blocks of one heap */
 };
+
+static inline bool allocator_call__only_frees(enum allocator_call call)
+{
+	return call == CALL_FREE || call == CALL_FREE_HEAP;
+}
 
 /* A collector frees such a block without a call, so --inuse cannot follow it. */
 static inline bool allocator_call__is_collected(enum allocator_call call)
@@ -45,6 +52,8 @@ static inline bool allocator_call__is_collected(enum allocator_call call)
 static inline bool allocator_call__reads(enum allocator_call call, unsigned int argument)
 {
 	switch (call) {
+	case CALL_FREE_HEAP:
+		return false;
 	case CALL_MALLOC:
 	case CALL_FREE:
 	case CALL_WORDS:

@@ -214,7 +214,9 @@ INLINE void call__begin(const struct registers *registers, struct task_struct *t
 	if (FOLLOWS_BLOCKS &&
 	    (call == CALL_FREE || call == CALL_REALLOC || call == CALL_REALLOCARRAY))
 		block__free(task, first);
-	if (call == CALL_FREE)
+	if (call == CALL_FREE_HEAP)
+		tally(TALLY_HEAPS_FREED);
+	if (allocator_call__only_frees(call))
 		return;
 	if (call == CALL_REALLOC && first)
 		this.rank = 0;

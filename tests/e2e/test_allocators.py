@@ -31,16 +31,27 @@ def assert_each_site_counts_once_and_keeps_half(program):
     sites = run.stdout.split()
     assert sites
     for event, size in (("alloc", BYTES), ("inuse", BYTES // 2)):
+        stacks = run.events[event].where(lambda stack: "seed" not in stack.user)
         totals = {
-            site: run.events[event].where(lambda stack, site=site: site in stack.user[-2:]).total
-            for site in sites
+            site: stacks.where(lambda stack, site=site: site in stack.user).total for site in sites
         }
         assert totals == dict.fromkeys(sites, size), event
+        assert stacks.where(lambda stack: set(sites) & set(stack.user[:-2])).total == 0
+    assert "mi_heap_destroy" not in run.stderr
 
 
 @pytest.mark.parametrize("allocator", FLAGS)
 def test_an_allocators_own_functions_count_once_and_are_followed(allocator):
     assert_each_site_counts_once_and_keeps_half(build("own_functions.c", *FLAGS[allocator]))
+
+
+def test_a_heap_that_is_freed_whole_is_not_passed_off_as_a_leak():
+    program = build("own_functions.c", *FLAGS["mimalloc"])
+
+    run = profile("-e", "alloc", "--inuse", "--", program, "destroy")
+
+    assert run.stats["alloc_heaps_freed"] == 1
+    assert "still lists the blocks that mi_heap_destroy freed" in run.stderr
 
 
 def test_a_jemalloc_with_a_prefix_is_found(tmp_path):

@@ -1,6 +1,7 @@
 #include "user/events/alloc/probe_plan.h"
 
 #include "base/macros.h"
+#include "unwind_tables/cfi/function_ranges.h"
 #include "user/events/alloc/places/entries.h"
 #include "user/events/alloc/places/exits.h"
 #include "user/events/alloc/places/wrappers.h"
@@ -33,13 +34,50 @@ static bool has_earlier_name(const struct allocator_code *code, size_t index)
 	return false;
 }
 
+static int add_frame(struct planning *planning, uint64_t address, uint64_t size,
+		     const struct entry_point *entry, bool is_wrapper)
+{
+	uint64_t offset, start;
+
+	if (!find_offset(planning->code.elf, address, &offset))
+		return 0;
+	start = FRAME(planning->file_id, offset);
+	return entry_frames__add(planning->frames,
+				 (struct entry_frame){ start, start + size, entry, is_wrapper });
+}
+
+struct helper_search {
+	struct planning *planning;
+	size_t index;
+};
+
+/*
+ * A function that jumps to a helper leaves no frame of its own. So the helper's must show that an
+ * allocation which it makes is part of a call that was counted already.
+ */
+static bool add_helper_frame(const struct step *step, void *context)
+{
+	const struct helper_search *search = context;
+	struct allocator_code *code = &search->planning->code;
+	const struct elf_symbol *function = &code->found[search->index];
+	uint64_t start, end;
+
+	if (step->instruction.flow == MACHINE_CALL && step->destination == TO_ALLOCATOR &&
+	    !allocator_call__only_frees(step->entry->call) && code->functions &&
+	    function_ranges__find(code->functions, step->address, &start, &end) &&
+	    (end <= function->address || start > function->address) && !code->error)
+		code->error = add_frame(search->planning, start, end - start,
+					&entry_points[search->index], false);
+	return true;
+}
+
 static int plan_function(struct planning *planning, size_t index)
 {
 	struct allocator_code *code = &planning->code;
 	const struct entry_point *entry = &entry_points[index];
 	const struct elf_symbol *symbol = &code->found[index];
-	uint64_t offset, size = CLAMP(symbol->size, 1, MAX_FUNCTION_SIZE), start;
-	bool frees = entry->call == CALL_FREE, is_wrapper;
+	uint64_t offset, size = CLAMP(symbol->size, 1, MAX_FUNCTION_SIZE);
+	bool frees = allocator_call__only_frees(entry->call), is_wrapper;
 	bool needs_results = planning->inuse && !allocator_call__is_collected(entry->call);
 
 	if (!symbol->address || (frees && !planning->inuse) || has_earlier_name(code, index) ||
@@ -56,9 +94,10 @@ static int plan_function(struct planning *planning, size_t index)
 	}
 	if (frees || code->error)
 		return code->error;
-	start = FRAME(planning->file_id, offset);
-	return entry_frames__add(planning->frames,
-				 (struct entry_frame){ start, start + size, entry, is_wrapper });
+	if (!is_wrapper)
+		allocator_code__walk(code, symbol->address, add_helper_frame,
+				     &(struct helper_search){ planning, index });
+	return code->error ?: add_frame(planning, symbol->address, size, entry, is_wrapper);
 }
 
 /* Probes go in one by one. No call may be sampled before its end and its block's can be seen. */
@@ -67,8 +106,8 @@ static int compare_places(const void *left, const void *right)
 	union probe_cookie one = ((const struct place *)left)->cookie;
 	union probe_cookie other = ((const struct place *)right)->cookie;
 
-	return COMPARE(one.call != CALL_NONE && one.call != CALL_FREE,
-		       other.call != CALL_NONE && other.call != CALL_FREE);
+	return COMPARE(one.call != CALL_NONE && !allocator_call__only_frees(one.call),
+		       other.call != CALL_NONE && !allocator_call__only_frees(other.call));
 }
 
 static int plan_probes(struct planning *planning, struct probe_plan *plan)

@@ -25,7 +25,7 @@ struct alloc {
 	struct gaps gaps;
 	struct slowdown slowdown;
 
-	struct metric *blocks_refused, *blocks_unseen;
+	struct metric *blocks_refused, *blocks_unseen, *heaps_freed;
 };
 
 static void configure(struct programs *programs, const struct programs_config *config)
@@ -93,6 +93,9 @@ static int open_alloc(const struct event_context *context, void **state)
 		"alloc_blocks_refused", "Sampled blocks that --inuse had no room to follow.");
 	alloc->blocks_unseen = metric__counter(
 		"alloc_blocks_unseen", "Sampled blocks whose address --inuse has never learnt.");
+	alloc->heaps_freed =
+		metric__counter("alloc_heaps_freed",
+				"Heaps that were freed whole, whose blocks --inuse still lists.");
 	gaps__init(&alloc->gaps, alloc->allocations.blocks_fd >= 0);
 	err = prober__start(context->programs, context->binaries, context->processes, &planner,
 			    alloc, &alloc->prober);
@@ -151,6 +154,7 @@ static void update_counts(void *state)
 		metric__set(alloc->blocks_unseen, unseen);
 	gaps__update_counts(&alloc->gaps, alloc->prober);
 	metric__set(alloc->blocks_refused, programs__tally(alloc->programs, TALLY_BLOCKS_REFUSED));
+	metric__set(alloc->heaps_freed, programs__tally(alloc->programs, TALLY_HEAPS_FREED));
 }
 
 static void hint(void *state, event_hint_fn *emit, void *context)
@@ -158,6 +162,10 @@ static void hint(void *state, event_hint_fn *emit, void *context)
 	struct alloc *alloc = state;
 
 	gaps__explain(&alloc->gaps, alloc->prober, emit, context);
+	if (metric__get(alloc->heaps_freed))
+		emit(context,
+		     "Perhaps no leaks: --inuse still lists the blocks that mi_heap_destroy "
+		     "freed. -e rss shows what the process still holds.");
 }
 
 /* An allocator's function goes by the name that programs call, not by one of its own. */

@@ -36,11 +36,11 @@ struct allocator_code {
 	const struct machine *machine;
 	const struct conventions *conventions;
 	struct elf_symbol found[MAX_ENTRY_POINTS]; /* as in entry_points; address 0 if not */
+	struct function_ranges *functions;         /* NULL if the file has no unwind tables */
 	int error;                                 /* set when memory runs out */
 
 	/* Private. */
 	VECTOR(uint64_t) copies;
-	struct function_ranges *functions;
 	struct hashmap returns; /* from a function's address to whether it may return */
 	unsigned int depth, budget;
 };

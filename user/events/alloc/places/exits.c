@@ -195,7 +195,8 @@ static void add_jump(struct search *search, const struct step *step)
 
 	if (step->destination == TO_UNKNOWN)
 		search->all_known = false;
-	else if (step->destination == TO_ALLOCATOR && step->entry->call != CALL_FREE)
+	else if (step->destination == TO_ALLOCATOR &&
+		 !allocator_call__only_frees(step->entry->call))
 		search->all_known &= add_exit(search, step, condition,
 					      encode(conventions, outcome, EXIT_HANDOVER));
 	else if (step->destination == TO_COPY && search->results)
