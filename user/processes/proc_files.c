@@ -12,6 +12,7 @@
 
 #define PF_EXITING 0x00000004
 #define PF_FORKNOEXEC 0x00000040
+#define PF_SIGNALED 0x00000400
 #define PF_KTHREAD 0x00200000
 
 static void parse_ids(const char *text, struct id_list *list)
@@ -113,7 +114,7 @@ bool proc_files__is_running(int fd)
 	rest += 2;
 	for (int i = STATE; i <= PENDING_SIGNALS; i++)
 		fields[i] = strsep(&rest, " ");
-	/* exit() and exec end the other threads by SIGKILL. */
-	return rest && !(strtoul(fields[FLAGS], NULL, 10) & PF_EXITING) &&
+	/* exit() and exec end the other threads by SIGKILL, which is pending and then taken. */
+	return rest && !(strtoul(fields[FLAGS], NULL, 10) & (PF_SIGNALED | PF_EXITING)) &&
 	       !(strtoul(fields[PENDING_SIGNALS], NULL, 10) & 1UL << (SIGKILL - 1));
 }
