@@ -151,7 +151,8 @@ uint64_t elf_symbols__exported(const struct elf_file *elf, const char *name)
 			  : find_hashed(elf, elf_file__dynamic_table(elf, DT_HASH), name);
 }
 
-uint64_t elf_symbols__variable(const struct elf_file *elf, const char *name, uint64_t size)
+static uint64_t search_symtab(const struct elf_file *elf, const char *name, uint8_t type,
+			      uint64_t smallest, uint64_t largest)
 {
 	struct elf_symbols symbols = elf_symbols__find(elf, SHT_SYMTAB);
 	struct bytes wanted = { (const uint8_t *)name, strlen(name) + 1 };
@@ -159,10 +160,20 @@ uint64_t elf_symbols__variable(const struct elf_file *elf, const char *name, uin
 	for (size_t i = 0; i < MIN(symbols.count, MAX_SEARCHED_SYMBOLS); i++) {
 		struct elf_symbol symbol = elf_symbols__at(&symbols, i);
 
-		if (symbol.type == STT_OBJECT && symbol.size == size &&
+		if (symbol.type == type && symbol.size >= smallest && symbol.size <= largest &&
 		    symbol.section != SHN_UNDEF &&
 		    bytes__equal(bytes__slice(symbols.names, symbol.name, wanted.size), wanted))
 			return symbol.address;
 	}
 	return 0;
+}
+
+uint64_t elf_symbols__variable(const struct elf_file *elf, const char *name, uint64_t size)
+{
+	return search_symtab(elf, name, STT_OBJECT, size, size);
+}
+
+uint64_t elf_symbols__function(const struct elf_file *elf, const char *name, uint64_t largest)
+{
+	return search_symtab(elf, name, STT_FUNC, 1, largest);
 }

@@ -33,3 +33,6 @@ uint64_t elf_symbols__exported(const struct elf_file *elf, const char *name);
 
 /* The address of a variable of that size in .symtab, or 0. The size spares reading most names. */
 uint64_t elf_symbols__variable(const struct elf_file *elf, const char *name, uint64_t size);
+
+/* The same for a function of up to that size. */
+uint64_t elf_symbols__function(const struct elf_file *elf, const char *name, uint64_t largest);

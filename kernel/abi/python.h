@@ -87,7 +87,8 @@ struct python_layout {
 	struct python_entry entry;
 	struct python_late_link late_links[PYTHON_LATE_LINKS];
 	__s32 code_counter; /* where code objects' numbers come from, less `runtime`; or 0 */
-	__u16 minor;
+	__u8 minor;
+	__u8 may_restart;            /* whether that counter may start over in a process */
 	__u16 frame_size, code_size; /* up to the end of the last field that is read */
 #define X(name) __u16 name;
 	FOR_EACH_PYTHON_OFFSET(X)

@@ -6,8 +6,8 @@
  * It is called after the native walk, again and again, to go through the thread's own stack from
  * the innermost frame. Each call does a little: it adds at most one frame and one call's end (but
  * see interpreter__has_room_for_run), and reads fewer than 16 pages. It keeps what it likes in
- *INTERPRETER_STATE, which begins as zeros, and returns WALK_ON or interpreter__end(). The verifier
- *allows three levels of calls below it.
+ * INTERPRETER_STATE, which begins as zeros, and returns WALK_ON or interpreter__end(). The verifier
+ * allows three levels of calls below it.
  *
  * A failed read ends the walk with a mark, and drops what that call has added, unless the call uses
  * interpreter__excuse_faults.

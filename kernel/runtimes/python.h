@@ -13,7 +13,7 @@
 #define PYTHON_YIELD_VALUE 86
 #define PYTHON_OWNED_BY_GENERATOR 1
 
-/* Mixes a str or bytes object into interpreted.digest. Before 3.12 both begin alike. */
+/* Mixes a str or bytes object into interpreted.digest. Both have their size in one place. */
 VERIFIED_ONCE int python__digest(struct walker *walker, __u64 object, __u64 data, __u64 usual_size)
 {
 	const struct python_layout *layout;
@@ -42,20 +42,22 @@ VERIFIED_ONCE int python__digest(struct walker *walker, __u64 object, __u64 data
 
 /*
  * Each code object has a number since 3.12, and since 3.13 each interpreter counts by itself.
- * Before that, only its contents tell it apart.
+ * Only contents tell code apart before that, if numbers may be used again, or once all are 0.
  */
 INLINE __u64 python__key(struct walker *walker, const struct python_layout *layout,
 			 struct python_walk *walk)
 {
 	__u64 file = PYTHON_CODE_FIELD(__u64, code_file);
 	__u64 key = key__mix(key__begin(walker), walk->code);
+	__u32 version = layout->code_version ? PYTHON_CODE_FIELD(__u32, code_version) : 0;
 
 	key = key__mix(key, PYTHON_CODE_FIELD(__u32, code_first_line) + (file << 16));
 	key = key__mix(key, PYTHON_CODE_FIELD(__u64, code_name) +
 				    (PYTHON_CODE_FIELD(__u64, code_lines) << 16));
-	if (layout->code_version)
-		return key__mix(key, PYTHON_CODE_FIELD(__u32, code_version) +
-					     (walk->interpreter_id << 32));
+	if (version)
+		key = key__mix(key, version + (walk->interpreter_id << 32));
+	if (version && !layout->may_restart)
+		return key;
 	if (file != walk->file) {
 		walker->interpreted.digest = 0;
 		python__digest(walker, file, layout->string_ascii_data, USUAL_PATH);
@@ -267,8 +269,7 @@ INLINE bool python__check_link(struct walker *walker, const struct python_layout
 	return (__s32)interpreter__word(walker, walk->frame + layout->frame_stack_top) >= 0;
 }
 
-/* Since 3.11 a frame lies in the thread's data stack, unless it is a generator's or marks a call.
- */
+/* Since 3.11 frames lie in the thread's data stack, but for generators and marks of calls. */
 INLINE bool python__read_frame(struct walker *walker, const struct python_layout *layout,
 			       __u64 frame)
 {

@@ -5,6 +5,9 @@
  * so an address that a frame runs still holds the code that it held before. The stamp is then a
  * hash of the process and the counter. Otherwise it lasts for one walk, whose frames keep their
  * code alive.
+ *
+ * A program that embeds Python can start it again, and with it the counter. Each start maps a new
+ * stack for frames, so there the stamp also has the kernel's count of changes to mappings.
  */
 #pragma once
 
@@ -32,10 +35,13 @@ INLINE void python_known__begin(struct walker *walker, const struct python_layou
 	__u64 counter = interpreter__address(walker, layout->runtime + layout->code_counter);
 
 	walk->main_interpreter = interpreter;
-	if (layout->code_counter && walk->one_interpreter)
+	if (layout->code_counter && walk->one_interpreter &&
+	    (!layout->may_restart || walker->version.changes))
 		walk->next_version = interpreter__word(walker, counter);
 	/* An entry also says that user space has the code's names, which is true for one epoch. */
 	walk->stamp = key__mix(key__begin(walker), (__u64)code_epoch << 32 | walk->next_version);
+	if (layout->may_restart)
+		walk->stamp = key__mix(walk->stamp, walker->version.changes);
 	if (!walk->next_version)
 		python_known__stamp_walk(walker, walk);
 }
@@ -66,10 +72,10 @@ INLINE bool python_known__recall(struct walker *walker, struct python_walk *walk
 }
 
 /*
- * Since 3.13 the counter starts over if a program that embeds Python finalizes it and starts it
- * again. So it is trusted only in the python command, which gives the interpreter a main thread.
+ * A program with its own allocator of arenas need not map anything. So since 3.13 the counter is
+ * trusted only under Py_Main, which gives the interpreter a main thread.
  */
-INLINE bool python_known__may_restart(struct walker *walker, struct python_walk *walk)
+INLINE bool python_known__lacks_main(struct walker *walker, struct python_walk *walk)
 {
 	__u64 interpreter = walk->main_interpreter;
 	__u16 main_thread = PYTHON_LAYOUT(walker)->interpreter_main_thread;
@@ -87,7 +93,7 @@ VERIFIED_ONCE int python_known__note(struct walker *walker, __u32 version)
 		return 0;
 	walk = PYTHON_WALK(walker);
 	if (walk->next_version &&
-	    (version >= walk->next_version || python_known__may_restart(walker, walk)))
+	    (version >= walk->next_version || python_known__lacks_main(walker, walk)))
 		python_known__stamp_walk(walker, walk);
 	if (walk->code_bytes < PYTHON_KNOWN_SIZES)
 		*python_known__entry(walker, walk->code) =

@@ -26,5 +26,6 @@ int main(int argc, char **argv)
 	FOR_EACH_PYTHON_OFFSET(X)
 #undef X
 	printf("code_counter %d\n", layout.code_counter);
+	printf("may_restart %u\n", layout.may_restart);
 	return 0;
 }

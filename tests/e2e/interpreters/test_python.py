@@ -58,7 +58,9 @@ def test_the_offsets_are_those_of_its_headers(version):
         )
         symbols = {row[2]: int(row[0], 16) for row in rows if len(row) == 3}
         expected["code_counter"] = symbols["_Py_next_func_version"] - symbols["_PyRuntime"]
-    assert numbers(BUILD / "drivers/python_layout", python(version)) == expected
+    ours = numbers(BUILD / "drivers/python_layout", python(version))
+    ours.pop("may_restart", None)
+    assert ours == expected
 
 
 @every_version
@@ -157,20 +159,32 @@ def test_callers_that_are_remade_at_the_same_addresses_all_the_time_keep_their_o
         assert len(counts) == 7 and counts.total() >= 200
 
 
-def test_code_is_told_from_that_of_an_interpreter_that_was_finalized():
-    home = python("python-3.13").parents[1]
-    host = build("python/restarts.c", home / "lib/libpython3.13.so", f"-Wl,-rpath,{home}/lib")
-    _, samples = sample_with_lines(start(host, env={"PYTHONHOME": home}).pid, 0.5, "-F", 1999)
+@pytest.mark.parametrize(
+    ("minor", "how"), [("3.13", "embedded"), ("3.13", "main"), ("3.12", "reloaded")]
+)
+def test_code_is_told_from_that_of_an_interpreter_that_was_finalized(minor, how):
+    home = python(f"python-{minor}").parents[1]
+    library = home / f"lib/libpython{minor}.so"
+    process = start(build("python/restarts.c"), library, how, env={"PYTHONHOME": home})
+    _, samples = sample_with_lines(process.pid, 1, "-F", 1999)
     seen = {
-        (frame.name, sample.interpreted[-1][2])
+        (frame.name, f"runs_{name}_{line}")
         for sample in samples
-        if not sample.truncated and [name for name, _, _ in sample.interpreted[-1:]] == ["job"]
+        for name, _, line in sample.interpreted[-1:]
+        if not sample.truncated and name.startswith("job_")
         for frame in sample.frames
-        if frame.name.startswith("on_line_")
+        if frame.name.startswith("runs_")
     }
-    assert seen <= {("on_line_1", 1), ("on_line_2", 2)}
+    assert all(true == shown for true, shown in seen), seen
     with statistical():
-        assert len(seen) == 2
+        assert len(seen) == 3
+
+
+def test_only_the_python_command_is_known_to_start_once():
+    command = python("python-3.13")
+    library = command.parents[1] / "lib/libpython3.13.so"
+    assert "may_restart" not in numbers(BUILD / "drivers/python_layout", command)
+    assert "may_restart" in numbers(BUILD / "drivers/python_layout", library)
 
 
 @pytest.mark.parametrize("version", [SYSTEM, "python-3.8"])

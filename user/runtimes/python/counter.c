@@ -18,6 +18,8 @@
 #define LARGEST_FIRST_VERSION 2
 #define VERSION_CACHE_SIZE (64 * KIB)
 
+#define LONGEST_MAIN 32
+
 /* The address of the variable, if this is `mov` between one of 32 bits and a register. */
 static uint64_t moved_variable(struct bytes instruction, uint64_t next, uint8_t opcode)
 {
@@ -95,4 +97,28 @@ uint64_t python_counter__find_field(const struct elf_file *elf, uint64_t interpr
 		}
 	}
 	return found;
+}
+
+/* Whether `main` only jumps to Py_BytesMain, as that of the python command does. */
+static bool runs_python_once(const struct elf_file *elf)
+{
+	const struct machine *machine = machine__for(elf->machine);
+	uint64_t start = elf_symbols__exported(elf, "main")
+				 ?: elf_symbols__function(elf, "main", LONGEST_MAIN);
+	struct bytes code = elf_file__at(elf, start);
+	size_t size = machine && start ? MIN(code.size, LONGEST_MAIN) : 0;
+	struct machine_instruction instruction;
+
+	for (size_t at = 0; at < size; at += instruction.length) {
+		machine->skim(code.data + at, size - at, start + at, &instruction);
+		if (instruction.flow != MACHINE_NEXT && instruction.flow != MACHINE_NOP)
+			return instruction.flow == MACHINE_JUMP &&
+			       instruction.target == elf_symbols__exported(elf, "Py_BytesMain");
+	}
+	return false;
+}
+
+bool python_counter__may_restart(const struct elf_file *elf, unsigned int minor)
+{
+	return !elf->is_program || (minor >= 13 && !runs_python_once(elf));
 }

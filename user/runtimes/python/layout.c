@@ -237,10 +237,11 @@ static enum file_role describe(const struct elf_file *elf, uint32_t version,
 		known = read_debug_offsets(elf_file__at(elf, runtime), minor, &layout);
 	}
 	layout.runtime = runtime;
-	layout.minor = (uint16_t)minor;
+	layout.minor = (uint8_t)minor;
 	if (!runtime || !known || !set_sizes(&layout) || !interpreter_loops__add(out, elf, loop))
 		return refuse(out, minor, "this build is not laid out as the others are");
 	layout.code_counter = find_code_counter(elf, &layout);
+	layout.may_restart = minor >= 12 && python_counter__may_restart(elf, minor);
 	if (minor == 11 || minor == 12) {
 		layout.entry = python_entry__find(elf, loop, layout.thread_frame);
 		for (size_t i = 0; i < out->loop_count; i++)
