@@ -77,6 +77,8 @@ enum probe_exit {
 	EXIT_RESULT_AHEAD,  /* straight code leads to the return, and the result is known already */
 	EXIT_FAILURE_AHEAD, /* the same, with a result of NULL */
 	EXIT_HANDOVER, /* it jumps to another allocator function, whose call is not a new one */
+	/* The same in code that others run too, so it holds only for a call that was noted. */
+	EXIT_SHARED_HANDOVER,
 };
 
 #define PROBE_CONDITIONAL 16
@@ -96,7 +98,8 @@ union probe_cookie {
 		__u64 is_trial : 1;   /* in the profiler itself, which measures what a trap costs */
 
 		__u64 call : 5;                         /* enum allocator_call */
-		__u64 rank : 4;                         /* 0 unless it may jump through a pointer */
+		__u64 rank : 3;                         /* 0 unless it may jump through a pointer */
+		__u64 is_noted : 1;                     /* it may reach an EXIT_SHARED_HANDOVER */
 		__u64 first : 5, second : 5, third : 5; /* the registers with its arguments */
 		__u64 depth : PROBE_DEPTH_BITS;         /* the call's sp is sp + depth */
 

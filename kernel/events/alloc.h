@@ -33,6 +33,14 @@ struct {
 	__type(value, struct last_call);
 } last_calls SEC(".maps");
 
+/* The return addresses of calls whose probe is_noted. A later call with the same sp replaces one.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, struct open_call_key);
+	__type(value, __u64);
+} noted_calls SEC(".maps");
+
 /* By thread: its CPU time at the start of its span. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -82,6 +90,29 @@ INLINE bool call__came_by_jump(const struct registers *registers, struct task_st
 	else if (last)
 		bpf_map_delete_elem(&last_calls, &tid);
 	return jumped;
+}
+
+APART_IN_BASELINE void call__note(const struct registers *registers, struct task_struct *task,
+				  __u64 sp)
+{
+	struct open_call_key key = { task__pid(task), sp };
+	__u64 return_address = registers__return_address(registers, sp);
+	const __u64 *noted = bpf_map_lookup_elem(&noted_calls, &key);
+
+	if (!noted || *noted != return_address)
+		bpf_map_update_elem(&noted_calls, &key, &return_address, BPF_ANY);
+}
+
+/* Whether the call with this sp began in an allocator function. It is then forgotten. */
+INLINE bool call__take_note(const struct registers *registers, struct task_struct *task, __u64 sp)
+{
+	struct open_call_key key = { task__pid(task), sp };
+	const __u64 *noted = bpf_map_lookup_elem(&noted_calls, &key);
+
+	if (!noted || *noted != registers__return_address(registers, sp))
+		return false;
+	bpf_map_delete_elem(&noted_calls, &key);
+	return true;
 }
 
 INLINE __u64 call__product(__u64 count, __u64 size)
@@ -218,6 +249,8 @@ INLINE void call__begin(const struct registers *registers, struct task_struct *t
 		tally(TALLY_HEAPS_FREED);
 	if (allocator_call__only_frees(call))
 		return;
+	if (cookie.is_noted)
+		call__note(registers, task, this.sp);
 	if (call == CALL_REALLOC && first)
 		this.rank = 0;
 	this.size = call__size(registers, cookie, first);
@@ -247,7 +280,9 @@ APART_IN_BASELINE void call__end(const struct registers *registers, struct task_
 	barrier_var(sp);
 	barrier_var(fp);
 	sp = (cookie.frame_from_fp ? fp : sp) + cookie.frame * 8ULL;
-	if (cookie.exit == EXIT_HANDOVER)
+	if (cookie.exit == EXIT_SHARED_HANDOVER && !call__take_note(registers, task, sp))
+		return;
+	if (cookie.exit == EXIT_HANDOVER || cookie.exit == EXIT_SHARED_HANDOVER)
 		bpf_map_update_elem(&last_calls, &tid, &(struct last_call){ .sp = sp }, BPF_ANY);
 	else if (FOLLOWS_BLOCKS)
 		call__close(registers, task, cookie, sp);

@@ -135,6 +135,17 @@ def test_operator_new_takes_one_cheap_trap_and_keeps_its_name(flag):
     assert run.stats["alloc_stepped_traps"] == 0
 
 
+@pytest.mark.parametrize("kind", ["POOL", "WRAPPER"])
+def test_an_operator_new_that_shares_its_helpers_with_the_program_counts_once(kind):
+    program = build("own_new.cc", "-foptimize-sibling-calls", f"-D{kind}")
+    run = profile("-e", "alloc", "--inuse", "--alloc-interval", "4K", "--", program)
+
+    for event in "alloc", "inuse":
+        for site in "from_new", "from_array", "from_calling", "from_jumping":
+            assert run.events[event].containing(site).total == 100 * 4096, (site, event)
+    assert run.stats["alloc_blocks_unseen"] == 0
+
+
 @pytest.mark.sanitized
 def test_allocators_that_yield_throw_or_jump_are_undisturbed_and_counted():
     program = build("odd_allocators.cc", "-foptimize-sibling-calls")

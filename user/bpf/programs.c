@@ -285,7 +285,8 @@ static void choose_shared_parts(struct programs *programs)
 	bpf_object__for_each_map(map, skeleton->obj) {
 		/* Each takes a descriptor, so these are created only if they are given a size. */
 		if (strstr(bpf_map__name(map), "_walker") || strstr(bpf_map__name(map), "rss_") ||
-		    map == skeleton->maps.sent_spawns)
+		    map == skeleton->maps.sent_spawns || map == skeleton->maps.noted_calls ||
+		    map == skeleton->maps.timed_threads)
 			bpf_map__set_autocreate(map, false);
 		/* Any other is created even if no program uses it, and cannot be empty. */
 		if (!bpf_map__max_entries(map))

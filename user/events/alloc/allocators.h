@@ -13,7 +13,7 @@ struct entry_point {
 	const char *symbol, *name;
 	enum allocator_call call;
 	/*
-	 * Up to 15. A jump through a pointer to a function of lower rank continues the same call.
+	 * Up to 7. A jump through a pointer to a function of lower rank continues the same call.
 	 * Other jumps are found in the code, and need no rank.
 	 */
 	unsigned int rank;

@@ -9,6 +9,11 @@
 #include "user/symbols/tables/plt.h"
 
 #define MAX_CALLEES 16384
+/* Allocators reach their own public functions through a helper or two at the most. */
+#define MAX_NESTING 4
+
+/* The callee of a call that goes straight to an allocator function's helper. */
+static const struct entry_point helper_itself = {};
 
 struct call_sites call_sites__new(struct binaries *binaries, struct entry_frames *entries)
 {
@@ -50,7 +55,9 @@ static const struct entry_point *decode_call(struct call_sites *sites, const str
 		return NULL;
 	frame = FRAME(file_id, call.target - segment->address + segment->offset);
 	callee = entry_frames__find(sites->entries, frame);
-	return callee.start == frame ? callee.function : NULL;
+	if (callee.start != frame)
+		return NULL;
+	return callee.is_helper ? &helper_itself : callee.function;
 }
 
 static const struct entry_point *read_callee(struct call_sites *sites, uint64_t caller)
@@ -79,6 +86,8 @@ static const struct entry_point *find_callee(struct call_sites *sites, uint64_t 
 	const struct entry_point **callee;
 	bool added;
 
+	if (frame__type(caller) != FRAME_TYPE_NATIVE)
+		return NULL;
 	if (sites->callees.count >= MAX_CALLEES)
 		hashmap__free(&sites->callees);
 	callee = hashmap__insert(&sites->callees, &caller, &added);
@@ -87,12 +96,62 @@ static const struct entry_point *find_callee(struct call_sites *sites, uint64_t 
 	return callee ? *callee : NULL;
 }
 
+/*
+ * The probed function that `frame` works for, or NULL. One that jumped there has left the stack,
+ * and shows only in the instruction of `caller`, which is 0 if there is none.
+ */
+static const struct entry_point *find_probed(struct call_sites *sites, uint64_t frame,
+					     uint64_t caller)
+{
+	struct entry_frame entry = entry_frames__find(sites->entries, frame);
+	const struct entry_point *callee;
+
+	if (entry.function && !entry.is_helper)
+		return entry.is_wrapper ? NULL : entry.function;
+	callee = caller && frame__type(frame) == FRAME_TYPE_NATIVE ? find_callee(sites, caller)
+								   : NULL;
+	if (callee == &helper_itself)
+		return NULL;
+	if (!callee || allocator_call__only_frees(callee->call))
+		callee = entry.function;
+	/* The frame may then be that of a wrapper, which has no probe. */
+	return callee && entry_frames__have_helper_near(sites->entries, frame) ? NULL : callee;
+}
+
+static bool is_collected(const struct entry_point *function)
+{
+	return function && allocator_call__is_collected(function->call);
+}
+
+bool call_sites__are_nested(struct call_sites *sites, const struct sample_record *record)
+{
+	const uint64_t *stack = (const uint64_t *)(record + 1) + record->kernel_frames;
+	const struct entry_point *sampled = NULL;
+	size_t at = 0;
+
+	for (int depth = 0; at < record->user_words && depth <= MAX_NESTING; depth++) {
+		uint64_t frame = stack[at];
+		const struct entry_point *probed;
+
+		if (frame__type(frame) == FRAME_TYPE_SPAWNED)
+			break;
+		at += frame__words(frame);
+		probed =
+			find_probed(sites, frame, depth && at < record->user_words ? stack[at] : 0);
+		/* A collector's function counts what it takes from its pools, not from malloc. */
+		if (!depth)
+			sampled = probed;
+		else if (probed && is_collected(probed) == is_collected(sampled))
+			return true;
+	}
+	return false;
+}
+
 /* A wrapper that ends in a jump, as operator new[] does, shows only in the caller's instruction. */
 static struct entry_frame find_called(struct call_sites *sites, struct entry_frame outermost,
 				      uint64_t caller)
 {
-	const struct entry_point *callee =
-		frame__type(caller) == FRAME_TYPE_NATIVE ? find_callee(sites, caller) : NULL;
+	const struct entry_point *callee = find_callee(sites, caller);
 	struct entry_frame wrapper = {};
 
 	if (callee && callee != outermost.function)

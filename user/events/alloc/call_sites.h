@@ -1,6 +1,6 @@
 /*
- * Private to this folder: makes a sample end in the function that the program called. The probe
- * may be in another, which that one reached through wrappers. One thread uses it at a time.
+ * Private to this folder: finds the allocator function that the program called. A sample's probe
+ * may be in another, which that one reached. One thread uses it at a time.
  */
 #pragma once
 
@@ -18,6 +18,9 @@ struct call_sites {
 
 struct call_sites call_sites__new(struct binaries *binaries, struct entry_frames *entries);
 void call_sites__free(struct call_sites *sites);
+
+/* Whether the sampled call was made on behalf of another one, which had its own chance. */
+bool call_sites__are_nested(struct call_sites *sites, const struct sample_record *record);
 
 /* The record, or a copy that lasts until the next call. NULL without memory. */
 const struct sample_record *call_sites__trim(struct call_sites *sites,

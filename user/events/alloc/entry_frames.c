@@ -4,9 +4,6 @@
 
 #include "base/macros.h"
 
-/* Allocators reach their own public functions through a helper or two at the most. */
-#define MAX_NESTING 4
-
 void entry_frames__free(struct entry_frames *frames)
 {
 	vector__free(&frames->entries);
@@ -74,25 +71,13 @@ const char *entry_frames__name(struct entry_frames *frames, uint64_t frame)
 	return entry.function && entry.start == frame ? entry.function->name : NULL;
 }
 
-bool entry_frames__are_nested(struct entry_frames *frames, const struct sample_record *record)
+bool entry_frames__have_helper_near(struct entry_frames *frames, uint64_t frame)
 {
-	const uint64_t *stack = (const uint64_t *)(record + 1) + record->kernel_frames;
-	bool is_collected = false;
-	size_t at = 0;
+	bool found = false;
 
-	for (int depth = 0; at < record->user_words && depth <= MAX_NESTING; depth++) {
-		struct entry_frame entry = entry_frames__find(frames, stack[at]);
-
-		if (frame__type(stack[at]) == FRAME_TYPE_SPAWNED)
-			break;
-		if (!depth && entry.function)
-			is_collected = allocator_call__is_collected(entry.function->call);
-		/* A collector's function counts only what it takes from its pools, not from malloc.
-		 */
-		if (depth && entry.function && !entry.is_wrapper &&
-		    allocator_call__is_collected(entry.function->call) == is_collected)
-			return true;
-		at += frame__words(stack[at]);
-	}
-	return false;
+	pthread_mutex_lock(&frames->lock);
+	vector__for_each(&frames->entries, entry)
+		found |= entry->has_helper && FRAME_FILE_ID(entry->start) == FRAME_FILE_ID(frame);
+	pthread_mutex_unlock(&frames->lock);
+	return found;
 }

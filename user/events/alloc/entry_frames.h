@@ -13,6 +13,8 @@ struct entry_frame {
 	uint64_t start, end; /* frames */
 	const struct entry_point *function;
 	bool is_wrapper; /* it has no probe, and leaves each call to a function that has */
+	bool has_helper; /* the wrapper jumps to code of its file that makes the call */
+	bool is_helper;  /* this is not `function`, but code that it jumps to */
 };
 
 struct entry_frames {
@@ -35,5 +37,5 @@ struct entry_frame entry_frames__find_wrapper(struct entry_frames *frames,
 /* The name of the function whose first instruction this is, or NULL. */
 const char *entry_frames__name(struct entry_frames *frames, uint64_t frame);
 
-/* Whether the sampled call was made on behalf of another one, which had its own chance. */
-bool entry_frames__are_nested(struct entry_frames *frames, const struct sample_record *record);
+/* Whether any wrapper in the frame's file has a helper. */
+bool entry_frames__have_helper_near(struct entry_frames *frames, uint64_t frame);

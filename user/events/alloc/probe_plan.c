@@ -35,15 +35,15 @@ static bool has_earlier_name(const struct allocator_code *code, size_t index)
 }
 
 static int add_frame(struct planning *planning, uint64_t address, uint64_t size,
-		     const struct entry_point *entry, bool is_wrapper)
+		     struct entry_frame frame)
 {
-	uint64_t offset, start;
+	uint64_t offset;
 
 	if (!find_offset(planning->code.elf, address, &offset))
 		return 0;
-	start = FRAME(planning->file_id, offset);
-	return entry_frames__add(planning->frames,
-				 (struct entry_frame){ start, start + size, entry, is_wrapper });
+	frame.start = FRAME(planning->file_id, offset);
+	frame.end = frame.start + size;
+	return entry_frames__add(planning->frames, frame);
 }
 
 struct helper_search {
@@ -66,8 +66,10 @@ static bool add_helper_frame(const struct step *step, void *context)
 	    !allocator_call__only_frees(step->entry->call) && code->functions &&
 	    function_ranges__find(code->functions, step->address, &start, &end) &&
 	    (end <= function->address || start > function->address) && !code->error)
-		code->error = add_frame(search->planning, start, end - start,
-					&entry_points[search->index], false);
+		code->error =
+			add_frame(search->planning, start, end - start,
+				  (struct entry_frame){ .function = &entry_points[search->index],
+							.is_helper = true });
 	return true;
 }
 
@@ -77,18 +79,18 @@ static int plan_function(struct planning *planning, size_t index)
 	const struct entry_point *entry = &entry_points[index];
 	const struct elf_symbol *symbol = &code->found[index];
 	uint64_t offset, size = CLAMP(symbol->size, 1, MAX_FUNCTION_SIZE);
-	bool frees = allocator_call__only_frees(entry->call), is_wrapper;
+	bool frees = allocator_call__only_frees(entry->call), is_wrapper, has_helper;
 	bool needs_results = planning->inuse && !allocator_call__is_collected(entry->call);
 
 	if (!symbol->address || (frees && !planning->inuse) || has_earlier_name(code, index) ||
 	    !find_offset(code->elf, symbol->address, &offset))
 		return 0;
-	is_wrapper = wrappers__recognise(code, index);
+	is_wrapper = wrappers__recognise(code, index, &has_helper);
 	if (!is_wrapper) {
-		bool all_known =
-			frees || exits__place(code, index, needs_results, &planning->places);
-		uint64_t place =
-			entries__place(code, index, all_known ? 0 : entry->rank, &planning->places);
+		struct ways_out ways =
+			frees ? (struct ways_out){}
+			      : exits__place(code, index, needs_results, &planning->places);
+		uint64_t place = entries__place(code, index, ways, &planning->places);
 
 		size = MAX(size, place - symbol->address + 1);
 	}
@@ -97,7 +99,11 @@ static int plan_function(struct planning *planning, size_t index)
 	if (!is_wrapper)
 		allocator_code__walk(code, symbol->address, add_helper_frame,
 				     &(struct helper_search){ planning, index });
-	return code->error ?: add_frame(planning, symbol->address, size, entry, is_wrapper);
+	return code->error
+		       ?: add_frame(planning, symbol->address, size,
+				    (struct entry_frame){ .function = entry,
+							  .is_wrapper = is_wrapper,
+							  .has_helper = has_helper });
 }
 
 /* Probes go in one by one. No call may be sampled before its end and its block's can be seen. */

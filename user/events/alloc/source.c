@@ -35,6 +35,7 @@ static void configure(struct programs *programs, const struct programs_config *c
 	programs__enable_uprobe(programs, "note_call");
 	programs__size_walkers(programs, "alloc_walkers", cpus * ALLOC_WALKERS_PER_CPU);
 	programs__size_lru(programs, "last_calls", 4096);
+	programs__size_lru(programs, "noted_calls", 4096);
 	programs__size_lru(programs, "timed_threads", 4096);
 	programs__expect_rate(programs, MAX(config->frequency, 1000));
 	programs__settings(programs)->periods[EVENT_ALLOC] = config->alloc_interval;
@@ -198,7 +199,7 @@ static int add_sample(void *state, const struct sample_record *record, struct ba
 {
 	struct alloc *alloc = state;
 
-	if (entry_frames__are_nested(&alloc->entries, record))
+	if (call_sites__are_nested(&alloc->sites, record))
 		return SAMPLE_IGNORED;
 	record = call_sites__trim(&alloc->sites, record);
 	return record ? allocations__add(&alloc->allocations, record, batch) : -ENOMEM;

@@ -22,8 +22,7 @@ enum destination {
 
 struct step {
 	uint64_t address;
-	/* A jump through the GOT is a MACHINE_JUMP, and a call that never returns a MACHINE_TRAP.
-	 */
+	/* A jump through the GOT is a MACHINE_JUMP. A call that never returns, a MACHINE_TRAP. */
 	struct machine_instruction instruction;
 	struct instruction_traits traits;
 	enum destination destination;
@@ -80,6 +79,11 @@ static inline bool step__goes_on(const struct step *step)
 {
 	return step->instruction.flow == MACHINE_NEXT || step->instruction.flow == MACHINE_NOP ||
 	       step->instruction.flow == MACHINE_CALL || step->instruction.flow == MACHINE_SYSCALL;
+}
+
+static inline bool step__is_in(const struct step *step, const struct elf_symbol *function)
+{
+	return step->address - function->address < function->size;
 }
 
 static inline uint64_t step__next(const struct step *step)

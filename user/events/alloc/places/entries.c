@@ -78,7 +78,7 @@ static bool stays_out_of_opening(const struct step *step, void *context)
 	int64_t change = 0;
 
 	if (step->instruction.flow == MACHINE_JUMP_INDIRECT)
-		return in_epilogue || step->address - start >= search->function->size;
+		return in_epilogue || !step__is_in(step, search->function);
 	if (step->instruction.flow == MACHINE_NEXT &&
 	    (in_epilogue || (add_stack_change(search->code, step, &change) && change > 0)))
 		search->epilogue_next = step__next(step);
@@ -105,7 +105,7 @@ static uint8_t argument_word(const struct allocator_code *code, uint32_t holders
 	return holders ? code->conventions->saved_at((uint8_t)__builtin_ctz(holders)) : 0;
 }
 
-uint64_t entries__place(struct allocator_code *code, size_t index, unsigned int rank,
+uint64_t entries__place(struct allocator_code *code, size_t index, struct ways_out ways,
 			place_list *places)
 {
 	struct opening opening = choose(code, index);
@@ -116,7 +116,8 @@ uint64_t entries__place(struct allocator_code *code, size_t index, unsigned int 
 		return opening.step.address;
 	}
 	place->cookie.call = entry_points[index].call;
-	place->cookie.rank = rank;
+	place->cookie.rank = ways.some_unknown ? entry_points[index].rank : 0;
+	place->cookie.is_noted = ways.has_shared_handover;
 	place->cookie.first = argument_word(code, opening.holders[0]);
 	place->cookie.second = argument_word(code, opening.holders[1]);
 	place->cookie.third = argument_word(code, opening.holders[2]);

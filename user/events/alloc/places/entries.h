@@ -8,5 +8,5 @@
  * each call passes that exactly once and with its arguments in registers; else on the very first.
  * Returns its address.
  */
-uint64_t entries__place(struct allocator_code *code, size_t index, unsigned int rank,
+uint64_t entries__place(struct allocator_code *code, size_t index, struct ways_out ways,
 			place_list *places);

@@ -25,13 +25,14 @@ struct outcome {
 
 struct search {
 	struct allocator_code *code;
+	const struct elf_symbol *function;
 	place_list *places;
 	bool results;
 	/* posix_memalign stores its block, so nothing is known before it returns. */
 	bool only_at_returns;
 	/* A restartable sequence is not restarted if the kernel is stepping a copy of its code. */
 	bool may_step_anywhere;
-	bool all_known;
+	struct ways_out ways;
 	struct step run[MAX_RUN];
 };
 
@@ -125,7 +126,7 @@ static void add_return(struct search *search, const struct step *step)
 	union probe_cookie exit =
 		encode(conventions, outcome_in(search, conventions->result), EXIT_RETURN);
 
-	search->all_known &= add_exit(search, step, 0, exit);
+	search->ways.some_unknown |= !add_exit(search, step, 0, exit);
 }
 
 /*
@@ -193,14 +194,19 @@ static void add_jump(struct search *search, const struct step *step)
 	struct outcome outcome = outcome_in(search, conventions->arguments[0]);
 	uint8_t condition = step->traits.condition;
 
-	if (step->destination == TO_UNKNOWN)
-		search->all_known = false;
-	else if (step->destination == TO_ALLOCATOR &&
-		 !allocator_call__only_frees(step->entry->call))
-		search->all_known &= add_exit(search, step, condition,
-					      encode(conventions, outcome, EXIT_HANDOVER));
-	else if (step->destination == TO_COPY && search->results)
+	if (step->destination == TO_UNKNOWN) {
+		search->ways.some_unknown = true;
+	} else if (step->destination == TO_ALLOCATOR &&
+		   !allocator_call__only_frees(step->entry->call)) {
+		bool is_shared = !step__is_in(step, search->function);
+		enum probe_exit exit = is_shared ? EXIT_SHARED_HANDOVER : EXIT_HANDOVER;
+
+		search->ways.has_shared_handover |= is_shared;
+		search->ways.some_unknown |=
+			!add_exit(search, step, condition, encode(conventions, outcome, exit));
+	} else if (step->destination == TO_COPY && search->results) {
 		add_exit(search, step, condition, encode(conventions, outcome, EXIT_RESULT_AHEAD));
+	}
 }
 
 static bool visit(const struct step *step, void *context)
@@ -223,27 +229,31 @@ static bool visit(const struct step *step, void *context)
 	return true;
 }
 
-bool exits__place(struct allocator_code *code, size_t index, bool results, place_list *places)
+struct ways_out exits__place(struct allocator_code *code, size_t index, bool results,
+			     place_list *places)
 {
 	struct search *search = malloc(sizeof(*search));
 	uint64_t start = code->found[index].address;
-	bool all_known;
+	struct ways_out ways = {};
+	bool whole;
 
 	if (!search) {
 		code->error = -ENOMEM;
-		return false;
+		return ways;
 	}
 	*search = (struct search){
 		.code = code,
+		.function = &code->found[index],
 		.places = places,
 		.results = results,
 		.only_at_returns = entry_points[index].call == CALL_POSIX_MEMALIGN,
 		.may_step_anywhere = !elf_file__section(code->elf, "__rseq_cs"),
-		.all_known = true,
 	};
 	if (results && !search->only_at_returns)
 		add_run(search, NULL, 0, start);
-	all_known = allocator_code__walk(code, start, visit, search) && search->all_known;
+	whole = allocator_code__walk(code, start, visit, search);
+	ways = search->ways;
+	ways.some_unknown |= !whole;
 	free(search);
-	return all_known;
+	return ways;
 }

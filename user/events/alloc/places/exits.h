@@ -6,6 +6,7 @@
 /*
  * Adds a probe on each jump from code->found[index] to another allocator function, and with
  * `results` one on each way to a return. It follows jumps to cold parts and to other functions of
- * the file. Returns false if the function has other ways out, as through a pointer.
+ * the file.
  */
-bool exits__place(struct allocator_code *code, size_t index, bool results, place_list *places);
+struct ways_out exits__place(struct allocator_code *code, size_t index, bool results,
+			     place_list *places);

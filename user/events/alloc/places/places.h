@@ -10,6 +10,12 @@ struct place {
 
 typedef VECTOR(struct place) place_list;
 
+/* What the probe at a function's entry must know of its exits. */
+struct ways_out {
+	bool some_unknown; /* as a jump through a pointer is */
+	bool has_shared_handover;
+};
+
 /*
  * The step's place, which is added if it is new: the kernel would run the program twice for two
  * probes on one instruction. NULL without memory.

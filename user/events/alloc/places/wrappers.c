@@ -23,7 +23,7 @@ struct proof {
 	enum role role;
 	struct path paths[MAX_PATHS];
 	size_t count;
-	bool passes_on;
+	bool passes_on, has_helper;
 };
 
 static enum role role_of(enum allocator_call call)
@@ -87,17 +87,16 @@ static bool follow_jump(struct proof *proof, const struct step *step, uint32_t h
 	}
 }
 
-/* A call from beyond the function's symbol would leave no frame that we know as the wrapper's. */
 static bool follow_call(struct proof *proof, const struct step *step, uint32_t holders)
 {
 	uint32_t after = allocator_code__carry(proof->code, step, holders);
 
 	if (proof->role == ROLE_FREES && passes_on(proof, step, holders))
 		return true;
-	if (proof->role == ROLE_ALLOCATES &&
-	    step->address - proof->function->address < proof->function->size &&
-	    passes_on(proof, step, holders))
+	if (proof->role == ROLE_ALLOCATES && passes_on(proof, step, holders)) {
 		after |= 1U << proof->code->conventions->result;
+		proof->has_helper |= !step__is_in(step, proof->function);
+	}
 	return add_path(proof, step__next(step), after);
 }
 
@@ -129,11 +128,12 @@ static bool follow(struct proof *proof, struct path path)
 	       add_path(proof, step__next(&step), holders);
 }
 
-bool wrappers__recognise(struct allocator_code *code, size_t index)
+bool wrappers__recognise(struct allocator_code *code, size_t index, bool *has_helper)
 {
 	struct proof proof = { code, &code->found[index],
 			       .role = role_of(entry_points[index].call) };
 
+	*has_helper = false;
 	if (proof.role == ROLE_OTHER)
 		return false;
 	add_path(&proof, proof.function->address,
@@ -141,5 +141,6 @@ bool wrappers__recognise(struct allocator_code *code, size_t index)
 	for (size_t i = 0; i < proof.count; i++)
 		if (!follow(&proof, proof.paths[i]))
 			return false;
+	*has_helper = proof.has_helper;
 	return proof.passes_on;
 }
