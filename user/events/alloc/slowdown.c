@@ -21,8 +21,11 @@
 /* A running thread's CPU time advances only at the scheduler's ticks. */
 #define LEAST_CPU_TIME (50 * MILLISECOND)
 
-/* The slowdown is 1 / (1 - share), which a small error in a larger share would change much. */
-#define LARGEST_SURE_SHARE 0.75
+/*
+ * The slowdown is 1 / (1 - share), which a small error in a larger share would change much. The
+ * trial runs with warm caches, so a real program's traps cost about a tenth more.
+ */
+#define LARGEST_SURE_SHARE (2.0 / 3)
 
 #ifdef __aarch64__
 #define OWN_MACHINE EM_AARCH64
