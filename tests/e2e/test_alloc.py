@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import signal
 import time
 from collections import Counter
@@ -262,6 +263,21 @@ def test_a_target_that_feels_the_probes_is_told_their_measured_cost():
     )
     assert float(found[1]) > 0
     assert float(found[2]) > 1
+
+
+def test_probes_that_take_a_descriptor_each_leave_some_for_the_rest_of_the_run():
+    target = Process(build("allocate.c"), "daemon").wait_for("waiting")
+    env = {"EBPFPROF_DEV_WITHOUT": "multi-uprobes"}
+    profiler = Profiler("-e", "alloc", "-p", target.pid, env=env)
+    descriptors = f"/proc/{profiler.pid}/fd"
+    limit = len(os.listdir(descriptors)) * 4 // 3
+    resource.prlimit(profiler.pid, resource.RLIMIT_NOFILE, (limit, limit))
+
+    target.send()
+    profiler.wait_for('raise "ulimit -n"')
+
+    assert len(os.listdir(descriptors)) < limit * 0.9
+    assert "could not be probed" in profiler.stop().stderr
 
 
 def test_killing_the_profiler_leaves_the_target_running():

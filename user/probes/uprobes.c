@@ -2,8 +2,10 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +16,7 @@
 
 #define COOKIE_SIZE 128
 #define PATH_SIZE 80
+#define MOST_SPARE_DESCRIPTORS 256
 
 /* BPF_LINK_CREATE's argument, which libbpf 1.1 does not know. */
 struct multi_link_request {
@@ -21,6 +24,22 @@ struct multi_link_request {
 	uint64_t path, offsets, reference_counters, cookies;
 	uint32_t count, probe_flags, pid, unused;
 };
+
+/*
+ * Probes that take a descriptor each leave a quarter of them for the files and connections that the
+ * rest of the run needs. The kernel hands out the lowest free number.
+ */
+static bool has_spare_descriptors(void)
+{
+	int fd = open("/", O_PATH | O_CLOEXEC);
+	struct rlimit limit = {};
+
+	if (fd < 0)
+		return errno != EMFILE;
+	close(fd);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return (rlim_t)fd < limit.rlim_cur - MIN(limit.rlim_cur / 4, MOST_SPARE_DESCRIPTORS);
+}
 
 static int attach_together(struct uprobes *uprobes, const struct bpf_program *program,
 			   const char *path, const probe_list *probes, pid_t pid)
@@ -102,8 +121,13 @@ int uprobes__attach(struct uprobes *uprobes, const struct bpf_program *program,
 		return 0;
 	/* An instruction that the kernel cannot probe costs only its own function. */
 	vector__for_each(probes, probe) {
-		int failure = attach_one(uprobes, program, path, probe, pid);
+		int failure = has_spare_descriptors()
+				      ? attach_one(uprobes, program, path, probe, pid)
+				      : -EMFILE;
 
+		/* A later probe may rely on this one, as malloc's does on free's. */
+		if (failure == -EMFILE)
+			return failure;
 		err = failure ? failure : err;
 	}
 	return err;
@@ -145,6 +169,8 @@ int uprobes__anchor(struct uprobes *uprobes, const struct mapped_file *file,
 	vector__for_each(probes, probe) {
 		int fd, failure;
 
+		if (!has_spare_descriptors())
+			return -EMFILE;
 		attributes.probe_offset = probe->offset;
 		fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1,
 				  PERF_FLAG_FD_CLOEXEC);
