@@ -17,7 +17,7 @@ RUN apt-get update && \
 	apt-get install -y --no-install-recommends /tmp/ebpfprof_*.deb \
 		ca-certificates libcap2-bin libdebuginfod1 libncursesw6 && \
 	rm -rf /var/lib/apt/lists/* /tmp/ebpfprof_*.deb && \
-	setcap cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search,cap_checkpoint_restore,cap_syslog,cap_sys_admin=p \
+	setcap cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search,cap_checkpoint_restore,cap_syslog,cap_sys_resource,cap_sys_admin=p \
 		/usr/bin/ebpfprof && \
 	install -d -o 65532 -g 65532 /var/lib/ebpfprof
 USER 65532:65532

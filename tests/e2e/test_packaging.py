@@ -97,6 +97,15 @@ def test_bash_completes_options_and_their_values(prefix, typed, offered):
     assert output_of("bash", "-c", script, cwd=prefix).split() == offered
 
 
+def test_the_images_program_can_take_each_capability_that_the_manual_names():
+    """Without root, one that a container is given and the file lacks has no effect."""
+    manual = (CHECKOUT / "docs/deployment.md").read_text()
+    table = manual.partition("| capability |")[2].partition("\n\n")[0]
+    named = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
+    on_file = re.findall(r"\bcap_(\w+)", (CHECKOUT / "Dockerfile").read_text())
+    assert "BPF" in named and set(named) == set(map(str.upper, on_file))
+
+
 def test_the_package_has_its_files_and_names_its_libraries():
     make("deb")
     version = ebpfprof("--version").stdout.split()[1]

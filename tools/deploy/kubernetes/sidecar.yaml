@@ -51,7 +51,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2.
+              # Add SYS_ADMIN on nodes whose kernel.perf_event_paranoid is above 2,
+              # and SYS_RESOURCE on Linux 5.10.
               add: [BPF, PERFMON]
           volumeMounts:
             - name: ebpfprof
