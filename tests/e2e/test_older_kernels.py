@@ -1,5 +1,6 @@
 """Vendors' mixes of features, and kernels that are built without some, imitated on this one."""
 
+import ctypes
 import json
 import struct
 from pathlib import Path
@@ -110,12 +111,57 @@ def btf_without(names):
     return types + strings
 
 
+def with_btf(btf, folder):
+    """The prefix of a command that takes this for the kernel's BTF."""
+    (folder / "vmlinux").write_bytes(btf)
+    script = f'mount --bind {folder} /sys/kernel/btf && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
+
+
 @pytest.mark.parametrize("features", ["", "rdonly-cast", "loop"])
 def test_a_kernel_without_uprobes_or_cgroups_has_the_other_events(features, tmp_path):
-    (tmp_path / "vmlinux").write_bytes(btf_without(OPTIONAL_NAMES.split()))
-    script = f'mount --bind {tmp_path} /sys/kernel/btf && exec "$@"'
-    prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    prefix = with_btf(btf_without(OPTIONAL_NAMES.split()), tmp_path)
     command = ["-e", "cpu", "-e", "offcpu", "--", build("matrix/shapes.c"), 100]
     run = profile(*command, prefix=prefix, env=without(features))
     stacks = once_loaded(run.events["cpu"].containing("leaf"))
     assert_whole(stacks, lambda stack: stack.below("main")[:3] == ("main", "plain", "burn"), 1)
+
+
+MAPLE_NAMES = "mm_mt maple_tree maple_type maple_range_64 maple_arange_64"
+BTF_KIND_STRUCT = 4
+
+
+def add_red_black_tree(raw):
+    """Adds a second mm_struct and vm_area_struct with the tree's fields, at made-up offsets."""
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    for name in ("btf__new", "btf__type_by_id", "btf__raw_data"):
+        getattr(libbpf, name).restype = ctypes.c_void_p
+    btf = ctypes.c_void_p(libbpf.btf__new(raw, len(raw)))
+
+    def find(name):
+        return libbpf.btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT)
+
+    link = libbpf.btf__add_ptr(btf, find(b"vm_area_struct"))
+    for name, fields in {
+        b"mm_struct": {b"mmap": link, b"mm_rb": find(b"rb_root")},
+        b"vm_area_struct": {b"vm_next": link, b"vm_prev": link, b"vm_rb": find(b"rb_node")},
+    }.items():
+        _, _, size = struct.unpack(
+            "3I", ctypes.string_at(libbpf.btf__type_by_id(btf, find(name)), 12)
+        )
+        assert libbpf.btf__add_struct(btf, name, size) > 0
+        for number, (field, kind) in enumerate(fields.items()):
+            assert libbpf.btf__add_field(btf, field, kind, 64 * number, 0) == 0
+    length = ctypes.c_uint32()
+    raw = ctypes.string_at(libbpf.btf__raw_data(btf, ctypes.byref(length)), length.value)
+    libbpf.btf__free(btf)
+    return raw
+
+
+def test_rhels_walk_of_a_red_black_tree_verifies_and_a_wrong_layout_is_refused(tmp_path):
+    prefix = with_btf(add_red_black_tree(btf_without(MAPLE_NAMES.split())), tmp_path)
+    options = ["--log-level", "debug", "-o", tmp_path / "cpu.folded", "--", "true"]
+    run = ebpfprof(*options, prefix=prefix, env=without(MIXES["rhel-9.2"]))
+    assert run.status == 125
+    assert "verifier: locate_memory " in run.stderr
+    assert "keeps a process's mappings in a way that ebpfprof cannot read" in run.stderr
