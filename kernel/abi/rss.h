@@ -1,6 +1,7 @@
 /*
  * What the rss event's programs share with user space. An address space is divided into blocks.
- * One page of each, chosen by a keyed hash, stands for the whole block.
+ * One page of each, chosen by a hash, stands for the whole block. The seed is the space's id: with
+ * one seed for all, the errors of forked processes would add up instead of cancelling.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 
 #include "kernel/events/memory/touch.h"
 
+#define PROT_NONE 0x0
 #define PROT_WRITE 0x2
 #define MAP_SHARED 0x1
 #define MAP_ANONYMOUS 0x20
@@ -58,13 +59,13 @@ INLINE __u64 whole_pages(__u64 bytes)
 	return (bytes + page - 1) & -page;
 }
 
-INLINE bool range__may_have_sample(__u64 start, __u64 end)
+INLINE bool range__may_have_sample(__u64 start, __u64 end, __u64 seed)
 {
 	__u64 first = start >> BLOCK_SHIFT;
 
 	return end - start > BLOCK_BYTES ||
-	       block__sampled_address(first, settings.key_seed) - start < end - start ||
-	       block__sampled_address(first + 1, settings.key_seed) - start < end - start;
+	       block__sampled_address(first, seed) - start < end - start ||
+	       block__sampled_address(first + 1, seed) - start < end - start;
 }
 
 /* To align a mapping for huge pages, the kernel looks for one huge page more than it needs. */
@@ -126,9 +127,10 @@ VERIFIED_ONCE int area__stage(__u64 found, __u64 found_size)
 	touch.space = space->id;
 	touch.start = area__start(found, found_size, whole_pages(call.arguments[1]));
 	touch.end = touch.start + whole_pages(call.arguments[1]);
-	if (call.number != SYSCALL_MMAP || !range__may_have_sample(touch.start, touch.end))
+	if (call.number != SYSCALL_MMAP ||
+	    !range__may_have_sample(touch.start, touch.end, touch.space))
 		return 0;
-	if (!(call.arguments[3] & (MAP_POPULATE | MAP_LOCKED))) {
+	if (!(call.arguments[3] & (MAP_POPULATE | MAP_LOCKED)) || call.arguments[2] == PROT_NONE) {
 		if (space->has_touches)
 			mmap__announce(&touch);
 		return 0;

@@ -125,9 +125,9 @@ INLINE bool huge_entry__is_resident(__u64 entry)
 }
 
 /* The resident blocks around `address`, whose entry this is. */
-ON_HOT_PATH __u32 window__resident(const struct table_entry *entry, __u64 address)
+ON_HOT_PATH __u32 window__resident(const struct table_entry *entry, __u64 address, __u64 seed)
 {
-	__u64 hash = window__hash(address, settings.key_seed);
+	__u64 hash = window__hash(address, seed);
 	__u64 entries = window__entries(entry, address), resident = 0;
 
 	if (table_entry__is_huge(entry))
@@ -141,13 +141,13 @@ ON_HOT_PATH __u32 window__resident(const struct table_entry *entry, __u64 addres
 }
 
 /* The WINDOW_STATE around `address`, whose entry this is. */
-VERIFIED_ONCE_IF_ABLE int window__read(const struct table_entry *entry, __u64 address)
+VERIFIED_ONCE_IF_ABLE int window__read(const struct table_entry *entry, __u64 address, __u64 seed)
 {
-	__u64 hash = window__hash(address, settings.key_seed), resident, used = 0;
+	__u64 hash = window__hash(address, seed), resident, used = 0;
 
 	if (!entry)
 		return 0;
-	resident = window__resident(entry, address);
+	resident = window__resident(entry, address, seed);
 	if (!resident || table_entry__is_huge(entry))
 		return WINDOW_STATE(resident, entry__is_used(entry->value) ? 0 : resident);
 	for (__u32 block = 0; block < WINDOW_BLOCKS; block++)

@@ -14,7 +14,7 @@ INLINE void fault_slot__note_neighbours(struct fault_slot *slot, const struct ta
 	__u64 page = address % WINDOW_BYTES >> settings.page_shift;
 
 	slot->entry = 0;
-	if (table_entry__is_huge(entry) || address__is_sampled(address) || page == 0 ||
+	if (table_entry__is_huge(entry) || address__is_sampled(address, slot->space) || page == 0 ||
 	    page == (WINDOW_BYTES >> settings.page_shift) - 1)
 		return;
 	slot->before = kernel__word(entry->slot - 8);
@@ -37,9 +37,9 @@ INLINE bool fault_slot__mapped_no_sample(const struct fault_slot *slot)
  * The blocks of a window that are in one piece with the page of `address`, whose entry is `own`.
  * Other threads fault in the same window, but an anonymous fault maps only one folio.
  */
-VERIFIED_ONCE int window__same_folio(__u64 entries, __u64 own, __u64 address)
+VERIFIED_ONCE int window__same_folio(__u64 entries, __u64 own, __u64 address, __u64 seed)
 {
-	__u64 hash = window__hash(address, settings.key_seed), page = 1ULL << settings.page_shift;
+	__u64 hash = window__hash(address, seed), page = 1ULL << settings.page_shift;
 	__u64 others = 0;
 
 	for (__u32 block = 0; block < WINDOW_BLOCKS; block++) {
@@ -77,8 +77,8 @@ VERIFIED_ONCE_IF_ABLE int touch__bound(struct touch *touch, struct vma_search *s
 		return kind;
 	touch->is_written = ENTRY_IS_DIRTY(entry->value);
 	if (!table_entry__is_huge(entry)) {
-		touch->blocks &=
-			window__same_folio(window__entries(entry, address), entry->value, address);
+		touch->blocks &= window__same_folio(window__entries(entry, address), entry->value,
+						    address, touch->space);
 	} else if (!ENTRY_IS_WRITABLE(entry->value) && !touch->is_written) {
 		if (search->flags & VM_WRITE)
 			huge_zero_page = entry__physical(entry->value);
@@ -88,18 +88,18 @@ VERIFIED_ONCE_IF_ABLE int touch__bound(struct touch *touch, struct vma_search *s
 }
 
 /* Returns as touch__stage, or 0 if no sampled page has appeared. */
-VERIFIED_ONCE int fault__stage(__u64 address, __u32 were_resident)
+VERIFIED_ONCE int fault__stage(__u64 address, __u32 were_resident, __u64 space_id)
 {
 	struct task_struct *task = task__current();
 	__u64 mm = READ_FIELD(struct task_struct, task, mm);
 	struct table_entry entry;
-	struct touch touch = {};
+	struct touch touch = { .space = space_id };
 	struct walker *walker;
 	struct space *space;
 	int kind;
 
 	page_table__find(&entry, READ_FIELD(struct mm_struct, mm, pgd), address);
-	touch.blocks = window__resident(&entry, address) & ~were_resident;
+	touch.blocks = window__resident(&entry, address, space_id) & ~were_resident;
 	if (!touch.blocks)
 		return 0;
 	walker = rss_walkers__get(WALKER_OF_FAULTS);
@@ -110,7 +110,6 @@ VERIFIED_ONCE int fault__stage(__u64 address, __u32 were_resident)
 	kind = touch__bound(&touch, &walker->search, &entry, address);
 	if (kind == MEMORY_KINDS)
 		return 0;
-	touch.space = space->id;
 	return touch__stage(&touch, walker, space, kind);
 }
 
@@ -140,8 +139,8 @@ int note_fault_end(struct fault *fault)
 	slot->tid = 0;
 	if (likely(fault_slot__mapped_no_sample(slot)))
 		return 0;
-	walker =
-		touch__begin_sample(WALKER_OF_FAULTS, fault__stage(fault->address, slot->resident));
+	walker = touch__begin_sample(WALKER_OF_FAULTS,
+				     fault__stage(fault->address, slot->resident, slot->space));
 	if (!walker)
 		return 0;
 	fault__add_frames(fault, walker, task, TOUCH_WORDS);

@@ -4,8 +4,11 @@
 #include "kernel/events/memory/page_tables.h"
 #include "kernel/events/sample.h"
 
-/* Enough for 512 GiB of page tables. What lies beyond counts as not attributed. */
-#define MOST_SCAN_STEPS (1 << 18)
+/*
+ * The scan of an ending space cannot be preempted, and a step takes about 0.3 µs. These cover the
+ * tables of 64 GiB. What lies beyond counts as not attributed.
+ */
+#define MOST_SCAN_STEPS (1 << 15)
 
 /* A walk leaves little of the 512 bytes of stack to its callers. */
 #define OWN_STACK_FRAME static __attribute__((noinline))
@@ -71,7 +74,7 @@ OWN_STACK_FRAME struct space *space__open(struct task_struct *task, __u64 mm, __
 	struct task_struct *leader = FIELD(task, group_leader);
 	struct space space = {};
 
-	space.id = key__mix(mm, bpf_ktime_get_ns());
+	space.id = key__mix(key__mix(settings.key_seed, mm), bpf_ktime_get_ns());
 	space.leader = READ_FIELD(struct task_struct, task, group_leader);
 	space.start_time = FIELD(leader, start_boottime);
 	space.pid = pid;
@@ -142,7 +145,7 @@ int read_window(const __u64 *arguments)
 	if (address >= READ_FIELD(struct mm_struct, mm, task_size))
 		return 0;
 	page_table__find(&entry, READ_FIELD(struct mm_struct, mm, pgd), address);
-	state = window__read(&entry, address);
+	state = window__read(&entry, address, arguments[1]);
 	/* The entry goes before the tables do. */
 	space = bpf_map_lookup_elem(&rss_spaces, &mm);
 	return space && space->id == arguments[1] ? state : (int)WINDOW_GONE;
@@ -179,7 +182,7 @@ VERIFIED_ONCE_IF_ABLE int space_scan__step(struct space_scan *scan)
 		return true;
 	address = scan->run.end;
 	page_table__find(&entry, scan->root, address);
-	state = (__u32)window__read(&entry, address);
+	state = (__u32)window__read(&entry, address, scan->run.space);
 	if (state != scan->run.detail) {
 		space_scan__send_run(scan);
 		scan->run.start = address;
@@ -251,6 +254,7 @@ OWN_STACK_FRAME void space__end(__u64 mm)
 		if (space->has_touches)
 			space__send_last_state(space, mm);
 	}
-	space__send(&record, sizeof(record));
-	bpf_map_delete_elem(&rss_spaces, &mm);
+	/* Reclaim or the OOM reaper may be here too, on another CPU. The space must count once. */
+	if (!bpf_map_delete_elem(&rss_spaces, &mm))
+		space__send(&record, sizeof(record));
 }

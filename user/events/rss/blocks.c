@@ -20,9 +20,9 @@ struct window {
 /* With malloc's header, and its slots in the hash map while that grows. */
 #define WINDOW_COST (sizeof(struct window) + 80)
 
-struct blocks blocks__new(struct block_store *store)
+struct blocks blocks__new(struct block_store *store, uint64_t seed)
 {
-	return (struct blocks){ store, HASHMAP(uint64_t, struct window *) };
+	return (struct blocks){ store, seed, HASHMAP(uint64_t, struct window *) };
 }
 
 static void clear(struct blocks *blocks, struct block *block)
@@ -86,7 +86,7 @@ static uint64_t block_from(const struct blocks *blocks, uint64_t address)
 {
 	uint64_t number = address >> BLOCK_SHIFT;
 
-	return number + (block__sampled_address(number, blocks->store->seed) < address);
+	return number + (block__sampled_address(number, blocks->seed) < address);
 }
 
 typedef void block_visitor(struct blocks *blocks, uint64_t number, struct block *block,

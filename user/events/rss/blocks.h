@@ -8,13 +8,13 @@
 /* What all spaces share. */
 struct block_store {
 	struct touchers touchers;
-	uint64_t seed;
 	unsigned int page_shift;
 	size_t window_count;
 };
 
 struct blocks {
 	struct block_store *store;
+	uint64_t seed;
 	struct hashmap windows; /* by number */
 };
 
@@ -23,7 +23,7 @@ struct block_totals {
 	uint64_t lazily_freed;
 };
 
-struct blocks blocks__new(struct block_store *store);
+struct blocks blocks__new(struct block_store *store, uint64_t seed);
 void blocks__free(struct blocks *blocks);
 
 /* The record begins with its struct touch. Returns 0 or -ENOMEM. */

@@ -32,9 +32,7 @@ void spaces__init(struct spaces *spaces, const struct programs *programs, size_t
 	*spaces = (struct spaces){
 		.map_fd = programs__map_fd(programs, "rss_spaces"),
 		.reader_fd = bpf_program__fd(programs__find(programs, "read_window")),
-		.store = { .touchers = touchers__new(budget),
-			   .seed = settings->key_seed,
-			   .page_shift = settings->page_shift },
+		.store = { .touchers = touchers__new(budget), .page_shift = settings->page_shift },
 		.by_id = HASHMAP(uint64_t, struct known_space),
 		.check_at = FIRST_CHECK,
 	};
@@ -62,7 +60,7 @@ static struct known_space *find_or_add(struct spaces *spaces, uint64_t id)
 	struct known_space *known = hashmap__insert(&spaces->by_id, &id, &added);
 
 	if (known && added) {
-		known->blocks = blocks__new(&spaces->store);
+		known->blocks = blocks__new(&spaces->store, id);
 		ledger__add(ACCOUNT_KEPT, SPACE_COST);
 	}
 	return known;
