@@ -1,5 +1,6 @@
 """-e rss and -e faults. The truth is what /proc/PID/status and getrusage tell the workload."""
 
+import contextlib
 import re
 import shutil
 import signal
@@ -10,6 +11,8 @@ import pytest
 from support import EBPFPROF, WORKLOADS, Process, Profiler, build, ebpfprof, parse_folded, profile
 from support.go import build_go
 from support.hotspot import SYSTEM, java
+from support.stalls import Mount
+from support.terminal import Terminal
 
 MIB = 1 << 20
 STEP = 16 * MIB
@@ -17,6 +20,7 @@ BLOCK = 128 << 10
 UNATTRIBUTED = "[not attributed]"
 ANONYMOUS, FILE, SHARED = "[anonymous]_[k]", "[file]_[k]", "[shared]_[k]"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+TWO_CAPABILITIES = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 
 # What each step of grow.c leaves resident.
 KEPT = {
@@ -35,8 +39,8 @@ Usage = namedtuple("Usage", "anonymous file shared minor major")
 
 
 class Target(Process):
-    def __init__(self, *command):
-        super().__init__(*(command or [build("grow.c")]))
+    def __init__(self, *command, **options):
+        super().__init__(*(command or [build("grow.c")]), **options)
         self._answers = 0
         self._await(1)
 
@@ -53,6 +57,14 @@ class Target(Process):
 
     def usage(self):
         return Usage(*map(int, self.stdout.splitlines()[-1].split()[1:]))
+
+
+@pytest.fixture
+def with_file(tmp_path):
+    """A target whose file is on FUSE: another file system might keep it in memory."""
+    (tmp_path / "file").write_bytes(bytes(STEP))
+    with contextlib.closing(Mount(tmp_path / "fuse", {"file": tmp_path / "file"})) as mount:
+        yield Target(env={"GROW_FILE": mount.path / "file"})
 
 
 def about(size, blocks=3):
@@ -74,8 +86,8 @@ def assert_each_step_is_right(stacks):
 @pytest.mark.quick
 @pytest.mark.sanitized
 @pytest.mark.parametrize("end", ["lives", "exits", "is killed"])
-def test_what_is_still_resident_belongs_to_its_first_touch(end):
-    target = Target()
+def test_what_is_still_resident_belongs_to_its_first_touch(with_file, end):
+    target = with_file
     target.take("leaks_huge_pages", "shares")
     profiler = Profiler("-e", "rss", "-p", target.pid)
     grown = target.take(*KEPT, *NOT_KEPT)
@@ -130,12 +142,29 @@ def test_exec_ends_a_programs_growth_and_a_child_has_its_own():
     assert run.stats["rss_growth_bytes"] < 2.5 * STEP
 
 
+def test_the_errors_of_forked_processes_cancel():
+    run = profile("-e", "rss", "--", build("grow.c"), "forks")
+    # Each child's half block counts twice or not at all: the standard deviation is 1 MiB.
+    assert held(run.stacks, "forks") == pytest.approx(STEP, abs=6 * MIB)
+
+
+def test_a_sidecar_with_two_capabilities_has_stacks_and_spends_nothing_on_reserved_addresses(
+    public_path,
+):
+    program, grow = (shutil.copy(file, public_path) for file in (EBPFPROF, build("grow.c")))
+    prefix = ["unshare", "--pid", "--fork", "--mount-proc", *NOBODY, *TWO_CAPABILITIES]
+    command = ["--", grow, "reserves", "leaks", "unmaps"]
+    run = profile("-e", "rss", "--memory-limit", "64M", *command, prefix=prefix, program=program)
+    assert held(run.stacks, "leaks") == about(STEP)
+    assert held(run.stacks, "unmaps") == about(0)
+    assert run.stats["lost"] == 0
+
+
 def test_the_whole_system_is_seen_by_a_user_with_two_capabilities(public_path):
     program = shutil.copy(EBPFPROF, public_path)
     target = Target(*NOBODY, shutil.copy(build("grow.c"), public_path))
-    capabilities = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
     # As another user, it may not read the target's pagemap.
-    prefix = ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups", *capabilities]
+    prefix = ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups", *TWO_CAPABILITIES]
     options = {"prefix": prefix, "program": program, "judged": False}
     profiler = Profiler("-e", "rss", "--split-by", "pid", **options)
     target.take("leaks", "unmaps", "shares")
@@ -162,6 +191,18 @@ def test_each_interval_has_all_that_is_resident_at_its_end(tmp_path):
     assert held(before, "leaks") == held(after, "leaks") == about(STEP)
     assert held(after, "shares", SHARED) == about(STEP)
     assert held(after, "discards") == about(0)
+
+
+def test_top_counts_what_is_resident_once_however_often_it_refreshes(public_path):
+    target, terminal = Target(), Terminal(public_path)
+    terminal.run(EBPFPROF, "top", "-e", "rss", "-p", target.pid, "-o", "out.folded")
+    terminal.wait_for(" pages, none cut")
+    for step in ("leaks", "shares"):
+        target.take(step)
+        terminal.wait_for(f" {step} ")
+    terminal.press("q")
+    terminal.wait_for_shell()
+    assert held(parse_folded((public_path / "out.folded").read_text()), "leaks") == about(STEP)
 
 
 def test_report_and_diff_read_both_events(tmp_path):
@@ -199,8 +240,8 @@ def test_a_leak_of_large_buffers_is_found_in_any_language(command, frame):
 
 
 @pytest.mark.sanitized
-def test_faults_add_up_to_the_kernels_count():
-    target = Target()
+def test_faults_add_up_to_the_kernels_count(with_file):
+    target = with_file
     profiler = Profiler("-e", "faults", "-p", target.pid)
     counted = target.take("maps_cold_file", *["unmaps"] * 8)
     stacks = profiler.stop().stacks

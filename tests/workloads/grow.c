@@ -2,7 +2,8 @@
  * Usage: grow [STEP...]
  * Takes each step of its arguments and ends; without any, each step that its input names. A step
  * makes 16 MiB resident, or seems to. After each it prints "done", its resident anonymous, file and
- * shared memory in bytes, and its minor and major faults.
+ * shared memory in bytes, and its minor and major faults. The steps that map a file take GROW_FILE,
+ * which has that size and is not cached yet.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -20,6 +21,7 @@
 #define SIZE (16 * MIB)
 #define HUGE_PAGE (2 * MIB)
 #define PAGE 4096
+#define CHILDREN 256
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define INLINE static inline __attribute__((always_inline))
 #define STEP(name) \
@@ -62,20 +64,12 @@ INLINE void read_all(const volatile char *memory)
 		(void)memory[at];
 }
 
-/* Beside the program, since /tmp may be in memory. */
-INLINE int make_file(void)
+INLINE int open_file(const char *path)
 {
-	static char page[PAGE];
-	char path[4096];
-	int fd;
+	int fd = open(path ? path : "", O_RDONLY);
 
-	snprintf(path, sizeof(path), "%s.XXXXXX", program);
-	fd = mkstemp(path);
-	if (fd < 0 || unlink(path))
-		err(1, "%s", path);
-	for (size_t at = 0; at < SIZE; at += PAGE)
-		if (write(fd, page, PAGE) != PAGE)
-			err(1, "write");
+	if (fd < 0)
+		err(1, "open");
 	return fd;
 }
 
@@ -137,6 +131,12 @@ STEP(populates)
 	map(SIZE, ANONYMOUS | MAP_POPULATE, -1);
 }
 
+STEP(reserves)
+{
+	if (mmap(NULL, 16384 * SIZE, PROT_NONE, ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED)
+		err(1, "mmap");
+}
+
 /* No fault and no mmap tells of these pages. */
 STEP(locks)
 {
@@ -171,23 +171,24 @@ STEP(shares)
 
 STEP(maps_file)
 {
-	read_all(map(SIZE, MAP_PRIVATE, make_file()));
+	int fd = open_file(getenv("GROW_FILE"));
+	char page[PAGE];
+
+	while (read(fd, page, PAGE) > 0)
+		;
+	read_all(map(SIZE, MAP_PRIVATE, fd));
 }
 
 STEP(maps_cold_file)
 {
-	int fd = make_file();
-
-	fdatasync(fd);
-	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-	madvise(map(SIZE, MAP_PRIVATE, fd), SIZE, MADV_RANDOM);
+	madvise(map(SIZE, MAP_PRIVATE, open_file(getenv("GROW_FILE"))), SIZE, MADV_RANDOM);
 	for (size_t at = 0; at < SIZE; at += SIZE / 16)
 		(void)((volatile char *)last)[at];
 }
 
 STEP(reads_file)
 {
-	if (pread(make_file(), map_small_pages(SIZE), SIZE, 0) != SIZE)
+	if (read(open_file("/dev/zero"), map_small_pages(SIZE), SIZE) != SIZE)
 		err(1, "read");
 }
 
@@ -200,6 +201,20 @@ STEP(copies_on_write)
 	if (!child)
 		_exit(0);
 	waitpid(child, NULL, 0);
+}
+
+/* Each child writes to the same addresses. */
+STEP(forks)
+{
+	map_small_pages(SIZE);
+	last += -(uintptr_t)last % HUGE_PAGE;
+	for (int i = 0; i < CHILDREN; i++) {
+		if (!fork()) {
+			write_all(last, SIZE / CHILDREN);
+			_exit(0);
+		}
+		wait(NULL);
+	}
 }
 
 STEP(spawns)
@@ -252,6 +267,7 @@ INLINE void take(const char *step)
 	TRY(shrinks_heap);
 	TRY(remaps);
 	TRY(populates);
+	TRY(reserves);
 	TRY(locks);
 	TRY(reads_zeros);
 	TRY(reads_huge_zeros);
@@ -262,6 +278,7 @@ INLINE void take(const char *step)
 	TRY(maps_cold_file);
 	TRY(reads_file);
 	TRY(copies_on_write);
+	TRY(forks);
 	TRY(spawns);
 	TRY(execs);
 	report();

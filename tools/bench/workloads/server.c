@@ -14,6 +14,7 @@
 
 #define REQUESTS 1000
 #define FIELDS 24
+#define FIELD_SIZE 60
 #define SESSION_SIZE 4096
 #define MAPPING_SIZE (1 << 20)
 #define FAULTED_SIZE (64 << 20)
@@ -52,9 +53,13 @@ static APART void handle(int request)
 {
 	char *fields[FIELDS];
 
-	for (int i = 0; i < FIELDS; i++)
-		if (asprintf(&fields[i], "field %d of request %d", i, request) < 0)
-			err(1, "asprintf");
+	for (int i = 0; i < FIELDS; i++) {
+		fields[i] = malloc(FIELD_SIZE);
+		if (!fields[i])
+			err(1, "malloc");
+		snprintf(fields[i], FIELD_SIZE, "field %d of request %d", i, request);
+		kept = fields[i];
+	}
 	for (volatile int i = 0; i < 20000; i++)
 		;
 	for (int i = 0; i < FIELDS; i++)
