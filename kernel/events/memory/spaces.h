@@ -68,8 +68,8 @@ INLINE bool task__borrows_mm(struct task_struct *task)
 	       READ_FIELD(struct task_struct, task, vfork_done);
 }
 
-OWN_STACK_FRAME struct space *space__open(struct task_struct *task, __u64 mm, __u32 pid,
-					  enum cgroup_state match)
+OWN_STACK_FRAME struct space *space__add(struct task_struct *task, __u64 mm, __u32 pid,
+					 enum cgroup_state match, __u32 cgroup)
 {
 	struct task_struct *leader = FIELD(task, group_leader);
 	struct space space = {};
@@ -78,13 +78,20 @@ OWN_STACK_FRAME struct space *space__open(struct task_struct *task, __u64 mm, __
 	space.leader = READ_FIELD(struct task_struct, task, group_leader);
 	space.start_time = FIELD(leader, start_boottime);
 	space.pid = pid;
-	space.cgroup = cgroup__of(task, pid).token;
+	space.cgroup = cgroup;
 	space.is_undecided = match == CGROUP_STATE_UNDECIDED;
 	task__copy_name(leader, space.process);
 	mm__count_pages(mm, space.first);
 	__builtin_memcpy(space.last, space.first, sizeof(space.last));
 	bpf_map_update_elem(&rss_spaces, &mm, &space, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&rss_spaces, &mm);
+}
+
+/* Apart from space__add, since finding the cgroup takes much of the stack too. */
+OWN_STACK_FRAME struct space *space__open(struct task_struct *task, __u64 mm, __u32 pid,
+					  enum cgroup_state match)
+{
+	return space__add(task, mm, pid, match, cgroup__of(task, pid).token);
 }
 
 /* NULL if the task is no target, or there is no room. */
