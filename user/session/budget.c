@@ -22,8 +22,8 @@
 #define LEAST_IN_COMMON (8 * MIB)
 
 /* While the programs load: the verifier's states, and libbpf's copy of the kernel's types. */
-#define LEAST_FOR_LOADING (30 * MIB)
-#define LOADING_FOR_EACH_EVENT (2 * MIB)
+#define LEAST_FOR_LOADING (29 * MIB)
+#define LOADING_FOR_EACH_EVENT (3 * MIB)
 
 #define LEAST_FOR_INTERPRETERS MIB
 #define CHUNK_BYTES ((size_t)CHUNK_SIZE + CHUNK_OVERLAP)
