@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define REQUESTS 1000
-#define FIELDS 24
+#define FIELDS 10
 #define FIELD_SIZE 60
 #define SESSION_SIZE 4096
 #define MAPPING_SIZE (1 << 20)
