@@ -39,6 +39,11 @@ def test_the_least_limit_follows_what_the_run_needs():
     assert least_limit() < least_limit(*ALLOC, "--inuse") < 48 * MIB
 
 
+@pytest.mark.parametrize("event", ["offcpu", "rss"])
+def test_the_least_limit_of_an_event_alone_lets_its_programs_load(event):
+    assert confined(least_limit("-e", event), ["-e", event], "true").status == 0
+
+
 def test_the_least_limit_holds_endless_stacks_of_every_event_in_every_format(tmp_path):
     events = "-e", "cpu,offcpu,alloc", "--inuse"
     files = [f"-o{tmp_path}/{name}" for name in ("all.html", "all.pb.gz", "{event}.svg")]

@@ -24,6 +24,9 @@
 /* While the programs load: the verifier's states, and libbpf's copy of the kernel's types. */
 #define LEAST_FOR_LOADING (29 * MIB)
 #define LOADING_FOR_EACH_EVENT (3 * MIB)
+/* The verifier needs that much more for these events' programs, even if they are alone. */
+#define LARGEST_EVENTS (EVENT_BIT(EVENT_OFFCPU) | EVENT_BIT(EVENT_RSS))
+#define LOADING_FOR_LARGEST (9 * MIB)
 
 #define LEAST_FOR_INTERPRETERS MIB
 #define CHUNK_BYTES ((size_t)CHUNK_SIZE + CHUNK_OVERLAP)
@@ -97,11 +100,13 @@ static size_t least_for_running(const struct budget_needs *needs)
 
 size_t budget__least(const struct budget_needs *needs)
 {
-	size_t loading = least_of(ACCOUNT_BUFFERS, needs) + LEAST_FOR_LOADING +
-			 LOADING_FOR_EACH_EVENT *
-				 (size_t)(__builtin_popcount(needs->events) + needs->spawn_sites);
+	size_t for_events = LOADING_FOR_EACH_EVENT *
+			    (size_t)(__builtin_popcount(needs->events) + needs->spawn_sites);
 
-	return MAX(least_for_running(needs), loading);
+	if (needs->events & LARGEST_EVENTS)
+		for_events = MAX(for_events, LOADING_FOR_LARGEST);
+	return MAX(least_for_running(needs),
+		   least_of(ACCOUNT_BUFFERS, needs) + LEAST_FOR_LOADING + for_events);
 }
 
 /* Some maps grow with the limit, by under a 16th of it. The new limit must do when it is given. */
