@@ -35,12 +35,17 @@ make_container() {
 	mkdir /sys/fs/cgroup/container
 }
 
-for name in deep signals threads clocks events brief late; do
+for name in deep signals threads clocks events brief late early; do
 	ln plain $name
 done
 
+# The shell is static, so `early` runs until libc has a table: no shape's samples wait for that.
 # shellcheck disable=SC2016 # for the inner shell
 record shapes -F 199 --log-level debug --split-by thread -- sh -c '
+	for _ in $(seq 100); do
+		grep -q "^ebpfprof: loaded the table of .*/libc" /proc/self/fd/2 && break
+		./early 100
+	done
 	./plain 500; ./signals 500; ./threads 300; ./clocks 500; ./gopher
 	for _ in $(seq 100); do ./brief 1; done'
 

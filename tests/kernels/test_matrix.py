@@ -23,7 +23,7 @@ OWN_FUNCTIONS = {
     *("worker", "clocks", "sleeper", "allocator"),
 }
 NAMES_OF_SHAPES = {"plain", "deep", "signals", "threads", "clocks", "events", "brief", "late"}
-NAMES_OF_SHAPES |= {"contained"}
+NAMES_OF_SHAPES |= {"contained", "early"}
 PLAIN = ("_start", "main", "plain", "burn", "leaf")
 
 
