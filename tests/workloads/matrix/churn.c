@@ -40,11 +40,11 @@ static inline __attribute__((always_inline)) void use_library(clock_t until)
 	dlclose(library);
 }
 
-static void *load(void *unused)
+/* While `map` holds the lock of the mappings, one round may take all of the time. */
+static void *load(void *least_rounds)
 {
-	do
+	for (long round = 0; round < (long)least_rounds || time(NULL) < end; round++)
 		use_library(0);
-	while (time(NULL) < end);
 	return NULL;
 }
 
@@ -87,10 +87,10 @@ int main(int argc, char **argv)
 
 	arguments = argv;
 	if (argc < 3)
-		return load(NULL) != NULL;
+		return load((void *)1) != NULL;
 	use_library(clock() + CLOCKS_PER_SEC / 2);
 	end = time(NULL) + atoi(argv[2]);
-	pthread_create(&loader, NULL, load, NULL);
+	pthread_create(&loader, NULL, load, (void *)100);
 	pthread_create(&mapper, NULL, map, NULL);
 	spawn();
 	pthread_join(loader, NULL);
