@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "kernel/events/memory/fault.h"
 #include "kernel/events/memory/fault_slots.h"
 
 #define X86_PF_WRITE 2
@@ -99,7 +100,6 @@ int trace_size_change(__u64 *arguments)
 	__u64 mm = arguments[0], counter = (__u32)arguments[1];
 	struct fault_slot *slot = fault_slot__of(task);
 	struct walker *walker;
-	long bytes = 0;
 
 	if (unlikely(!mm__has_users(mm))) {
 		space__end(mm);
@@ -121,13 +121,7 @@ int trace_size_change(__u64 *arguments)
 		WALKER_OF_FAULTS, size_change__stage(mm, counter, slot->address, slot->resident));
 	if (!walker)
 		return 0;
-	if (slot->is_in_kernel)
-		bytes = bpf_get_stack(arguments, walker__frames(walker) + TOUCH_WORDS,
-				      (MAX_KERNEL_FRAMES - TOUCH_WORDS) * 8, 0);
-	sample__set_kernel_frames(walker, bytes);
-	walker->record.kernel_frames += TOUCH_WORDS;
-	if (task__has_user_stack(task))
-		sample__add_user_frames(walker, task, BUDGET_BURST);
+	fault__walk(arguments, slot->is_in_kernel, walker, task, TOUCH_WORDS);
 	sample__send(walker);
 	return 0;
 }
