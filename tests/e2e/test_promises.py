@@ -40,16 +40,20 @@ COUNTERS = """samples complete guessed lost truncated statsd_failures uploads_dr
     upload_cut_stacks upload_bytes upload_retries sample_bytes files_refused tables_loaded
     tables_evicted alloc_traps alloc_blocks_refused symbol_evictions debuginfod_requests jit_maps
     jit_map_errors jit_frames_named jit_frames_unnamed waits_skipped cpu_nanoseconds
-    stacks_coarsened early_uploads sites_read sites_unnamed interpreted_unnamed"""
+    stacks_coarsened early_uploads sites_read sites_unnamed interpreted_unnamed
+    alloc_stepped_traps alloc_missed alloc_heaps_freed alloc_blocks_unseen"""
 GAUGES = """upload_queue_bytes buffer_bytes files table_bytes symbol_memory_bytes jit_map_bytes
     resident_bytes peak_resident_bytes open_descriptors stalled_calls memory_limit_bytes
     memory_bytes time_resolution_ns interpreted_bytes site_bytes"""
 TRUNCATED = """depth-limit table-pending file-unreadable memory-limit no-unwind-info no-mapping
     unsupported-rule mapping-busy unreadable-stack bad-frame time-budget missing-frames
     spawn-limit"""
+ALLOC_MISSED = """short-process late-process late-file main-thread process-limit refused overflow
+    hidden-heap"""
 METRIC_LABELS = {
     "truncated": ("reason", TRUNCATED),
     "uploads_dropped": ("reason", "rejected queue-full expired damaged shutdown encoding"),
+    "alloc_missed": ("cause", ALLOC_MISSED),
     "debuginfod_requests": ("result", "found missing"),
     **dict.fromkeys(
         ["uploads", "upload_bytes", "upload_retries", "upload_cut_stacks", "upload_queue_bytes"],
@@ -67,7 +71,7 @@ LABELS = {
 }
 CHECKS = ["kernel", "BTF", "/proc", "user namespace", "capabilities", "seccomp", "lockdown"]
 CHECKS += ["perf_event_paranoid", "uprobes", "other users' files", "deleted files"]
-CHECKS += ["kernel names", "PID namespace", "sampling"]
+CHECKS += ["kernel names", "PID namespace", "kernel features", "sampling"]
 
 # Written by 0.1.0 for `allocate leak`, with no backend listening. The address is in the folders'
 # names, so it has to be the same on every machine.
@@ -293,6 +297,20 @@ def test_short_flags_and_the_variable_for_the_file_are_there(tmp_path):
         assert ebpfprof(flag).stdout.startswith("Usage: ebpfprof")
     for flag in ("-V", "--version"):
         assert re.fullmatch(r"ebpfprof \d+\.\d+\.\d+\n", ebpfprof(flag).stdout)
+
+
+def test_the_memory_events_keep_their_types_frames_and_stats(tmp_path):
+    outputs = ["-o", "{event}.folded", "-o", "all.pb.gz", "--stats", "stats.json"]
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=32M", "count=1"]
+    run = ebpfprof("-e", "rss", "-e", "faults", *outputs, "--", *command, cwd=tmp_path)
+    assert run.status == 0, run.stderr
+
+    types = pprof("-raw", tmp_path / "all.pb.gz").replace("[dflt]", "").split()
+    assert not missing("rss_pages/count rss_space/bytes fault_samples/count faults/count", types)
+    assert ";[anonymous]" in (tmp_path / "rss.folded").read_text()
+    assert ";[minor fault]" in (tmp_path / "faults.folded").read_text()
+    stats = json.loads((tmp_path / "stats.json").read_text())
+    assert not missing("rss_growth_bytes rss_attributed_bytes rss_processes_refused", stats)
 
 
 @pytest.mark.quick
