@@ -15,7 +15,8 @@ from ..figures import Figure, Row
 from ..kernel import Programs
 from ..processes import Process, cpu_seconds
 from ..setting import EBPFPROF, BenchError, Setting
-from .agent import BUSY, CPUS, Reading, builds
+from ..uploading import BUSY, CPUS, Reading
+from .agent import builds
 
 FREQUENCY = 49
 WINDOW_SIZE = (50, 160)

@@ -1,0 +1,78 @@
+"""The agent with its defaults, uploading to a server on the loopback, and what it costs."""
+
+import contextlib
+import itertools
+import os
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .figures import Figure
+from .kernel import Programs
+from .memory import peak_mebibytes, unmapped_bpf_bytes
+from .processes import Process, cpu_seconds, next_line, running
+from .samplers import profiler, stop_profiler
+from .setting import BenchError, Setting
+
+INTERVAL = 15
+FREQUENCY = 19
+MOST_INTERVALS = 3
+# Readings fall between two uploads, so that there is one in each window.
+PHASE = 2
+BUSY = 0.9
+CPUS = os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Reading:
+    time: float
+    thread_seconds: float
+    bpf_seconds: float
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.thread_seconds + self.bpf_seconds
+
+
+@dataclass(frozen=True)
+class AgentRun:
+    readings: list[Reading]
+    stats: dict[str, Any]
+    memory: Figure
+
+    @property
+    def shares(self) -> Figure:
+        """Of the machine's CPU time, in each interval but the first."""
+        return Figure(
+            (
+                100 * (late.cpu_seconds - early.cpu_seconds) / (late.time - early.time) / CPUS
+                for early, late in itertools.pairwise(self.readings)
+            ),
+            "%",
+        )
+
+
+def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
+    start = time.monotonic()
+    with contextlib.closing(Programs(agent)) as bpf:
+        for number in range(1, count + 1):
+            time.sleep(start + number * INTERVAL + PHASE - time.monotonic())
+            in_kernel = bpf.runs(only_samplers=False).nanoseconds / 1e9
+            yield Reading(time.monotonic(), cpu_seconds(agent), in_kernel)
+
+
+def run_agent(setting: Setting) -> AgentRun:
+    """Every CPU must be busy meanwhile."""
+    with running(sys.executable, "-m", "bench.sink") as sink:
+        url = f"http://127.0.0.1:{next_line(sink).strip()}"
+        with profiler(setting, "--upload", f"pyroscope={url}") as agent:
+            readings = list(_read_each_interval(agent, 1 + min(setting.repeats, MOST_INTERVALS)))
+            unmapped = unmapped_bpf_bytes(agent)
+            stats = stop_profiler(setting, agent)
+    if stats["uploads"]["pyroscope"] < len(readings):
+        raise BenchError(f"the agent did not upload each interval: {stats}")
+    if stats["samples"] < BUSY * CPUS * FREQUENCY * INTERVAL * len(readings):
+        raise BenchError(f"the CPUs were not kept busy: {stats['samples']} samples")
+    return AgentRun(readings, stats, Figure([peak_mebibytes(stats, unmapped)], "MiB"))
