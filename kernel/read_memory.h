@@ -2,12 +2,16 @@
 #pragma once
 
 #include "kernel/abi/sites.h"
-#include "kernel/maps.h"
+#include "kernel/targets/targets.h"
 
 #define ENOENT 2
 #define EBUSY 16
 
+/* An iterator's read then fails with EAGAIN, and the next read visits the same task. */
+#define VISIT_AGAIN 1
+
 struct memory_request memory_request;
+struct memory_reply memory_reply;
 
 struct memory_copy {
 	struct seq_file *out;
@@ -42,6 +46,22 @@ static long memory__copy_chunk(__u32 turn __attribute__((unused)), struct memory
 	return bpf_seq_write(copy->out, bytes, size) != 0;
 }
 
+static long memory__copy_page(__u32 turn __attribute__((unused)), struct memory_copy *copy)
+{
+	__u64 size = MEMORY_PAGE - copy->address % MEMORY_PAGE, left = copy->end - copy->address;
+	__u64 done = memory_reply.size;
+
+	size = size < left ? size : left;
+	barrier_var(size);
+	if (!size || size > MEMORY_PAGE || done >= MOST_MEMORY_PER_READ ||
+	    bpf_copy_from_user_task(memory_reply.bytes + done, size, (void *)copy->address,
+				    copy->task, 0))
+		return true;
+	copy->address += size;
+	memory_reply.size = done + size;
+	return false;
+}
+
 /* It is run on one thread, or on those of one process until one of them has an address space. */
 SEC("iter.s/task")
 int read_memory(struct bpf_iter__task *context)
@@ -59,10 +79,19 @@ int read_memory(struct bpf_iter__task *context)
 	answer.exec_count = task->self_exec_id;
 	if (request.size)
 		err = bpf_find_vma(task, request.address, memory__check_mapping, &copy, 0);
-	answer.would_wait = !request.may_wait && (err == -EBUSY || copy.may_fault_slowly);
-	bpf_seq_write(context->meta->seq, &answer, sizeof(answer));
 	/* A copy from below a stack would make that stack grow. */
-	if (!answer.would_wait && err != -ENOENT)
-		bpf_loop(MOST_MEMORY_PER_READ / MEMORY_CHUNK + 1, memory__copy_chunk, &copy, 0);
+	if (err == -ENOENT)
+		copy.end = copy.address;
+	/* A new iterator costs several times what a copy does, so this one is kept. */
+	if (request.hasty_tid && request.hasty_tid == task__tid(task__current())) {
+		answer.would_wait = err == -EBUSY || copy.may_fault_slowly;
+		memory_reply.head = answer;
+		memory_reply.size = 0;
+		if (!answer.would_wait)
+			bpf_loop(MOST_MEMORY_PER_READ / MEMORY_PAGE + 1, memory__copy_page, &copy, 0);
+		return VISIT_AGAIN;
+	}
+	bpf_seq_write(context->meta->seq, &answer, sizeof(answer));
+	bpf_loop(MOST_MEMORY_PER_READ / MEMORY_CHUNK + 1, memory__copy_chunk, &copy, 0);
 	return 0;
 }

@@ -25,20 +25,31 @@ struct site_record {
 };
 
 #define MEMORY_CHUNK 256
+#define MEMORY_PAGE 4096
 #define MOST_MEMORY_PER_READ 16384
 
 /* For the program `read_memory`. */
 struct memory_request {
 	__u64 address;
 	__u32 size;
-	__u32 may_wait; /* for a file, a userfaultfd or the lock of the process's mappings */
+	/*
+	 * The thread that gets its answer in the variable `memory_reply`, and does not wait for a
+	 * file, a userfaultfd or the lock of the process's mappings. Any other reads it as a file.
+	 */
+	__u32 hasty_tid;
 };
 
-/* What it writes. The bytes follow: all of them, or those before a mapping's end or a fault. */
+/* The bytes follow: all of them, or those before a mapping's end or a fault. */
 struct memory_answer {
 	__u64 start_time;
 	__u32 exec_count;
 	__u32 would_wait;
+};
+
+struct memory_reply {
+	struct memory_answer head;
+	__u8 bytes[MOST_MEMORY_PER_READ + MEMORY_PAGE]; /* the last page is for the verifier */
+	__u64 size;
 };
 
 /* The answer of the program `locate_memory`. */

@@ -498,17 +498,22 @@ void programs__resend_site(struct programs *programs, uint64_t frame)
 	__atomic_store_n(&VARIABLE(programs, sent_code)[bucket], 0, __ATOMIC_RELAXED);
 }
 
+static int open_iterator(const struct bpf_program *program,
+			 const struct bpf_link_create_opts *options)
+{
+	int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, options);
+	int fd = link < 0 ? link : bpf_iter_create(link);
+
+	if (link >= 0)
+		close(link);
+	return fd;
+}
+
 int programs__iterate(const struct programs *programs, const char *iterator)
 {
-	int link = bpf_link_create(bpf_program__fd(programs__find(programs, iterator)), 0,
-				   BPF_TRACE_ITER, NULL);
-	int fd, err = 0;
+	int fd = open_iterator(programs__find(programs, iterator), NULL), err = 0;
 	char unused;
 
-	if (link < 0)
-		return link;
-	fd = bpf_iter_create(link);
-	close(link);
 	if (fd < 0)
 		return fd;
 	/* It writes nothing, so one read visits every task, or a million of them. */
@@ -518,22 +523,21 @@ int programs__iterate(const struct programs *programs, const char *iterator)
 	return err;
 }
 
-int programs__link_reader(const struct programs *programs, pid_t pid, bool any_thread)
+int programs__open_reader(const struct programs *programs, pid_t pid, bool any_thread)
 {
 	union bpf_iter_link_info task = {};
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &task,
 		    .iter_info_len = sizeof(task));
 
 	*(any_thread ? &task.task.pid : &task.task.tid) = (uint32_t)pid;
-	return bpf_link_create(bpf_program__fd(programs->skeleton->progs.read_memory), 0,
-			       BPF_TRACE_ITER, &options);
+	return open_iterator(programs->skeleton->progs.read_memory, &options);
 }
 
-int programs__ask_for_memory(struct programs *programs, int link,
-			     const struct memory_request *request)
+const struct memory_reply *programs__ask_for_memory(struct programs *programs,
+						    const struct memory_request *request)
 {
 	VARIABLE(programs, memory_request) = *request;
-	return bpf_iter_create(link);
+	return &VARIABLE(programs, memory_reply);
 }
 
 int programs__locate_memory(struct programs *programs, pid_t pid, uint64_t address,

@@ -103,12 +103,12 @@ void programs__resend_site(struct programs *programs, uint64_t frame);
 /* Runs a task iterator over all tasks. */
 int programs__iterate(const struct programs *programs, const char *iterator);
 
-/* A link for reading a process's memory by its first thread, or by any. The caller closes it. */
-int programs__link_reader(const struct programs *programs, pid_t pid, bool any_thread);
+/* An iterator that reads a process's memory by its first thread, or by any. The caller closes it. */
+int programs__open_reader(const struct programs *programs, pid_t pid, bool any_thread);
 
-/* A descriptor from which to read the memory_answer, and then close. For one thread. */
-int programs__ask_for_memory(struct programs *programs, int link,
-			     const struct memory_request *request);
+/* Sets what the next read of such an iterator answers, and says where. For one thread. */
+const struct memory_reply *programs__ask_for_memory(struct programs *programs,
+						    const struct memory_request *request);
 
 /*
  * Where there is no such reader: what process_vm_readv may read at the address, or with 0 only

@@ -25,11 +25,16 @@ struct direct_read {
 	struct iovec source;
 };
 
+static void close_iterator(struct remote *remote)
+{
+	if (remote->iterator >= 0)
+		close(remote->iterator);
+	remote->iterator = -1;
+}
+
 void remote__close(struct remote *remote)
 {
-	if (remote->link >= 0)
-		close(remote->link);
-	remote->link = -1;
+	close_iterator(remote);
 	remote->by_any_thread = false;
 }
 
@@ -38,6 +43,7 @@ void remote__select(struct remote *remote, const struct process_key *key)
 	if (key->pid != remote->key.pid)
 		remote__close(remote);
 	remote->key = *key;
+	remote->own_tid = remote->own_tid ?: (uint32_t)gettid();
 }
 
 static long read_slowly(void *data)
@@ -58,11 +64,13 @@ static long run_errand(const struct remote *remote, struct errand errand)
 	return errand__run(&errand);
 }
 
-/* Takes the descriptor. */
-static ssize_t read_in_errand(struct remote *remote, int fd, size_t size)
+/* The iterator goes with the errand, which may never come back. */
+static ssize_t read_in_errand(struct remote *remote, size_t size)
 {
+	int fd = remote->iterator;
 	struct slow_read slow = { fd, size };
 
+	remote->iterator = -1;
 	return run_errand(remote, (struct errand){ .run = read_slowly,
 						   .data = &slow,
 						   .size = sizeof(slow),
@@ -70,35 +78,42 @@ static ssize_t read_in_errand(struct remote *remote, int fd, size_t size)
 						   .own_fd = &fd });
 }
 
+static ssize_t read_in_haste(struct remote *remote, const struct memory_reply *reply)
+{
+	size_t size;
+	char unused;
+
+	if (read(remote->iterator, &unused, 1) >= 0)
+		return 0;
+	if (errno != EAGAIN)
+		return -errno;
+	size = sizeof(reply->head) + MIN(reply->size, MOST_MEMORY_PER_READ);
+	memcpy(&remote->answer, reply, size);
+	return (ssize_t)size;
+}
+
 /* Returns the size of the answer, or 0 if no thread has given one. */
 static ssize_t ask_once(struct remote *remote, const struct memory_request *request)
 {
-	size_t size = sizeof(remote->answer.head) + request->size;
-	ssize_t got;
-	int fd;
+	const struct memory_reply *reply = programs__ask_for_memory(remote->programs, request);
 
-	if (remote->link < 0)
-		remote->link = programs__link_reader(remote->programs, (pid_t)remote->key.pid,
-						     remote->by_any_thread);
-	fd = remote->link < 0 ? remote->link
-			      : programs__ask_for_memory(remote->programs, remote->link, request);
-	if (fd < 0)
-		return fd;
-	if (request->may_wait)
-		return read_in_errand(remote, fd, size);
-	got = read(fd, &remote->answer, size);
-	got = got < 0 ? -errno : got;
-	close(fd);
-	return got;
+	if (remote->iterator < 0)
+		remote->iterator = programs__open_reader(remote->programs, (pid_t)remote->key.pid,
+							 remote->by_any_thread);
+	if (remote->iterator < 0)
+		return remote->iterator;
+	if (request->hasty_tid)
+		return read_in_haste(remote, reply);
+	return read_in_errand(remote, sizeof(remote->answer.head) + request->size);
 }
 
-/* Returns how many bytes follow the answer's head. A process may outlive its first thread. */
+/* Returns how many bytes follow the answer's head. A process may outlive any of its threads. */
 static ssize_t ask_iterator(struct remote *remote, const struct memory_request *request)
 {
 	ssize_t got = ask_once(remote, request);
 
-	if (!got && !remote->by_any_thread) {
-		remote__close(remote);
+	if (!got) {
+		close_iterator(remote);
 		remote->by_any_thread = true;
 		got = ask_once(remote, request);
 	}
@@ -164,14 +179,14 @@ static ssize_t ask(struct remote *remote, const struct memory_request *request)
 
 static ssize_t read_memory(void *context, uint64_t address, void *out, size_t size)
 {
-	struct memory_request request = { address, (uint32_t)MIN(size, MOST_MEMORY_PER_READ),
-					  false };
 	struct remote *remote = context;
+	struct memory_request request = { address, (uint32_t)MIN(size, MOST_MEMORY_PER_READ),
+					  remote->own_tid };
 	const struct memory_answer *head = &remote->answer.head;
 	ssize_t got = ask(remote, &request);
 
 	if (got >= 0 && head->would_wait) {
-		request.may_wait = true;
+		request.hasty_tid = 0;
 		got = ask(remote, &request);
 	}
 	if (got < 0)
@@ -188,7 +203,7 @@ int remote__find_key(struct remote *remote, pid_t pid, struct process_key *out)
 	ssize_t got;
 
 	remote__select(remote, &(struct process_key){ .pid = (uint32_t)pid });
-	got = ask(remote, &(struct memory_request){});
+	got = ask(remote, &(struct memory_request){ .hasty_tid = remote->own_tid });
 	if (got < 0)
 		return (int)got;
 	remote->key.start_time = remote->answer.head.start_time;
@@ -202,5 +217,5 @@ void remote__init(struct remote *remote, struct programs *programs)
 	remote->memory.read = read_memory;
 	remote->memory.context = remote;
 	remote->programs = programs;
-	remote->link = -1;
+	remote->iterator = -1;
 }

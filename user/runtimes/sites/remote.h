@@ -12,7 +12,8 @@ struct remote {
 	struct process_memory memory; /* fails with -ESRCH once the process has ended or exec'd */
 	struct programs *programs;
 	struct process_key key;
-	int link;
+	int iterator;
+	uint32_t own_tid;
 	bool by_any_thread, was_refused;
 	struct {
 		struct memory_answer head;
