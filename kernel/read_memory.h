@@ -88,7 +88,8 @@ int read_memory(struct bpf_iter__task *context)
 		memory_reply.head = answer;
 		memory_reply.size = 0;
 		if (!answer.would_wait)
-			bpf_loop(MOST_MEMORY_PER_READ / MEMORY_PAGE + 1, memory__copy_page, &copy, 0);
+			bpf_loop(MOST_MEMORY_PER_READ / MEMORY_PAGE + 1, memory__copy_page, &copy,
+				 0);
 		return VISIT_AGAIN;
 	}
 	bpf_seq_write(context->meta->seq, &answer, sizeof(answer));

@@ -90,10 +90,24 @@ def resume(process: Process) -> None:
     os.kill(process.pid, signal.SIGCONT)
 
 
+def _cpu_seconds_of(pid: int) -> float:
+    # The id that clock_getcpuclockid() gives.
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def cpu_seconds(process: Process) -> float:
     """Of all its threads, and of no child."""
-    # The id that clock_getcpuclockid() gives.
-    return time.clock_gettime(~process.pid << 3 | 2)
+    return _cpu_seconds_of(process.pid)
+
+
+def children(process: Process) -> list[int]:
+    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(child) for file in lists for child in file.read_text().split()]
+
+
+def cpu_seconds_with_workers(process: Process) -> float:
+    """Of its threads, and of the children that it has now."""
+    return sum(map(_cpu_seconds_of, [process.pid, *children(process)]))
 
 
 def family_cpu_seconds(pid: int) -> float:

@@ -5,14 +5,14 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from .figures import Figure
 from .kernel import Programs
 from .memory import peak_mebibytes, unmapped_bpf_bytes
-from .processes import Process, cpu_seconds, next_line, running
+from .processes import Process, cpu_seconds_with_workers, next_line, running
 from .samplers import profiler, stop_profiler
 from .setting import BenchError, Setting
 
@@ -44,10 +44,17 @@ class AgentRun:
 
     @property
     def shares(self) -> Figure:
+        return self._shares(lambda reading: reading.cpu_seconds)
+
+    @property
+    def shares_in_bpf(self) -> Figure:
+        return self._shares(lambda reading: reading.bpf_seconds)
+
+    def _shares(self, seconds: Callable[[Reading], float]) -> Figure:
         """Of the machine's CPU time, in each interval but the first."""
         return Figure(
             (
-                100 * (late.cpu_seconds - early.cpu_seconds) / (late.time - early.time) / CPUS
+                100 * (seconds(late) - seconds(early)) / (late.time - early.time) / CPUS
                 for early, late in itertools.pairwise(self.readings)
             ),
             "%",
@@ -60,7 +67,7 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
         for number in range(1, count + 1):
             time.sleep(start + number * INTERVAL + PHASE - time.monotonic())
             in_kernel = bpf.runs(only_samplers=False).nanoseconds / 1e9
-            yield Reading(time.monotonic(), cpu_seconds(agent), in_kernel)
+            yield Reading(time.monotonic(), cpu_seconds_with_workers(agent), in_kernel)
 
 
 def run_agent(setting: Setting) -> AgentRun:

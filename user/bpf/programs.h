@@ -103,7 +103,8 @@ void programs__resend_site(struct programs *programs, uint64_t frame);
 /* Runs a task iterator over all tasks. */
 int programs__iterate(const struct programs *programs, const char *iterator);
 
-/* An iterator that reads a process's memory by its first thread, or by any. The caller closes it. */
+/* An iterator that reads a process's memory by its first thread, or by any. The caller closes it.
+ */
 int programs__open_reader(const struct programs *programs, pid_t pid, bool any_thread);
 
 /* Sets what the next read of such an iterator answers, and says where. For one thread. */

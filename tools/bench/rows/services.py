@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from ..figures import Row
+from ..figures import Row, Section
 from ..processes import started
 from ..setting import WORKLOADS, BenchError, Setting, Word
 from ..uploading import CPUS, run_agent
@@ -26,3 +26,5 @@ def measure(setting: Setting) -> Iterator[Row]:
     what = "the agent on Python, Java and Node services: share of the machine's CPU"
     yield Row(what, agent.shares, limit=0.08)
     yield Row("its memory at the peak, with BPF maps", agent.memory, limit=64)
+    what = "the agent on those services: the share that is in BPF programs"
+    yield Row(what, agent.shares_in_bpf, section=Section.OTHER)
