@@ -74,6 +74,18 @@ def test_code_that_was_gone_when_it_was_read_is_named_when_it_is_back():
     assert_share(stacks.containing("call_second"), is_named, 0.9)
 
 
+def test_a_process_is_still_read_when_the_thread_that_it_was_read_by_has_ended():
+    process = start(*loader("relayed", 50 * BRIEF))
+    profiler = Profiler("-F", 1999, "-p", process.pid)
+    for _ in range(3):
+        wait_for_cpu_time(process.pid, 0.15)
+        process.send()
+    wait_for_cpu_time(process.pid, 0.15)
+    stacks = profiler.stop().stacks
+    assert_share(stacks.containing("call_first"), is_named, 0.9)
+    assert_share(stacks.containing("call_second"), is_named, 0.9)
+
+
 def test_unlisted_code_does_not_inherit_a_name():
     stacks = sample("unlisted", LONG).stacks
     assert_share(stacks.containing("call_first"), is_named, 0.8)

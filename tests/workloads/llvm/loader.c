@@ -5,6 +5,7 @@
  * other's, in turns and at one address; the entry and the object are at one address too. MODE is
  * "plain", or one of these:
  *	driven		a turn lasts until a line of input
+ *	relayed		so too, and then its thread ends: the next has a new one, and a new address
  *	many		5,000 newer objects are listed
  *	unlisted	the second is never registered
  *	silent		neither is
@@ -14,6 +15,7 @@
 #include <elf.h>
 #include <err.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +44,9 @@ struct object {
 
 static const char *mode;
 static char *code;
+static struct object objects[2], loaded;
+static struct entry turns_entry;
+static unsigned long turns_rounds;
 
 static int is_mode(const char *name)
 {
@@ -119,11 +124,25 @@ static int take_input(void)
 	       read(STDIN_FILENO, &byte, 1) == 1;
 }
 
+static void *relay(void *turn)
+{
+	pthread_t next;
+
+	loaded = objects[!!turn];
+	load(&loaded);
+	add(&turns_entry, &loaded);
+	while (!take_input())
+		(turn ? call_second : call_first)(turns_rounds);
+	remove_newest();
+	code += ROOM / 8;
+	pthread_create(&next, NULL, relay, turn ? NULL : &next);
+	pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
-	static struct object objects[2], loaded;
-	static struct entry lasting, entry;
-	unsigned long rounds = argc == 5 ? strtoul(argv[2], NULL, 10) : 0;
+	static struct entry lasting;
+	unsigned long rounds = turns_rounds = argc == 5 ? strtoul(argv[2], NULL, 10) : 0;
 
 	if (!rounds)
 		errx(2, "usage: loader MODE ROUNDS FIRST.o SECOND.o");
@@ -136,13 +155,15 @@ int main(int argc, char **argv)
 		add(&lasting, &objects[0]);
 	puts("ready");
 	fflush(stdout);
+	if (is_mode("relayed"))
+		relay(NULL);
 	for (int turn = 0;; turn ^= 1) {
 		int is_listed = !is_mode("silent") && !(turn && is_mode("unlisted"));
 
 		loaded = objects[turn];
 		load(&loaded);
 		if (is_listed)
-			add(&entry, &loaded);
+			add(&turns_entry, &loaded);
 		if (is_mode("many") || is_mode("circular")) {
 			add_newer_entries(&objects[0]);
 			for (;;)
