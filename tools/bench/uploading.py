@@ -14,7 +14,7 @@ from .kernel import Programs
 from .memory import peak_mebibytes, unmapped_bpf_bytes
 from .processes import Process, cpu_seconds_with_workers, next_line, running
 from .samplers import profiler, stop_profiler
-from .setting import BenchError, Setting
+from .setting import BenchError, Setting, Word
 
 INTERVAL = 15
 FREQUENCY = 19
@@ -70,12 +70,12 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
             yield Reading(time.monotonic(), cpu_seconds_with_workers(agent), in_kernel)
 
 
-def run_agent(setting: Setting) -> AgentRun:
+def run_agent(setting: Setting, *options: Word, most_intervals: int = MOST_INTERVALS) -> AgentRun:
     """Every CPU must be busy meanwhile."""
     with running(sys.executable, "-m", "bench.sink") as sink:
         url = f"http://127.0.0.1:{next_line(sink).strip()}"
-        with profiler(setting, "--upload", f"pyroscope={url}") as agent:
-            readings = list(_read_each_interval(agent, 1 + min(setting.repeats, MOST_INTERVALS)))
+        with profiler(setting, "--upload", f"pyroscope={url}", *options) as agent:
+            readings = list(_read_each_interval(agent, 1 + min(setting.repeats, most_intervals)))
             unmapped = unmapped_bpf_bytes(agent)
             stats = stop_profiler(setting, agent)
     if stats["uploads"]["pyroscope"] < len(readings):
