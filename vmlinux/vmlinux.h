@@ -20,6 +20,8 @@
 #define VM_PFNMAP 0x00000400
 #define VM_IO 0x00004000
 #define VM_HUGETLB 0x00400000
+#define VM_HUGEPAGE 0x20000000
+#define VM_NOHUGEPAGE 0x40000000
 
 #define TASK_INTERRUPTIBLE 0x0001
 #define TASK_UNINTERRUPTIBLE 0x0002
@@ -91,8 +93,22 @@ struct path {
 	struct dentry *dentry;
 };
 
+struct xarray {
+	void *xa_head;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[64];
+};
+
+struct address_space {
+	struct xarray i_pages;
+};
+
 struct file {
 	struct path f_path;
+	struct address_space *f_mapping;
 	struct inode *f_inode;
 };
 
@@ -238,15 +254,6 @@ struct hlist_node {
 	struct hlist_node *next;
 };
 
-struct xa_node {
-	unsigned char shift;
-	void *slots[64];
-};
-
-struct xarray {
-	void *xa_head;
-};
-
 struct idr {
 	struct xarray idr_rt;
 };
@@ -344,6 +351,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct files_struct *files;
 	struct completion *vfork_done;
+	int pagefault_disabled;
 	struct uprobe_task *utask;
 	struct thread_struct thread;
 };

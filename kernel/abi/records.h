@@ -208,6 +208,7 @@ struct program_settings {
 	bool sets_uprobes;
 	bool cookies_in_paths; /* see kernel/compat/cookies.h */
 	bool switch_has_state; /* sched_switch has its fourth argument */
+	bool huge_by_default;  /* anonymous memory gets huge pages without MADV_HUGEPAGE */
 	bool reads_runtimes;
 	bool spawn_sites;
 	bool nested; /* we are not in the first PID namespace */

@@ -75,6 +75,7 @@ struct touch {
 	__u64 start, end;
 	__u32 blocks; /* of each window in that range */
 	bool is_written;
+	bool is_foreseen; /* at a fault's start, so some of the blocks may never come */
 };
 
 #define TOUCH_WORDS (sizeof(struct touch) / 8)

@@ -1,6 +1,6 @@
 /*
- * The rss event. It reads a window's sampled pages before a fault, and takes a sample if the fault
- * makes one resident. Whether it still is, the page tables say later: see memory/spaces.h.
+ * The rss event. It takes a sample of each fault that makes one of a window's sampled pages
+ * resident. Whether it still is, the page tables say later: see memory/spaces.h.
  */
 #pragma once
 
@@ -26,5 +26,17 @@ int note_new_area(const __u64 *arguments)
 	walker->record.kernel_frames = TOUCH_WORDS;
 	sample__add_user_frames(walker, task__current(), BUDGET_BURST);
 	sample__send(walker);
+	return 0;
+}
+
+/*
+ * On many kernels sched_process_exit comes after the page tables have gone. In a space without
+ * users, mmap_lock_start_locking comes before any has, and rss_stat when one has been emptied.
+ */
+SEC("raw_tp")
+int note_space_end(const __u64 *arguments)
+{
+	if (unlikely(!mm__has_users(arguments[0])))
+		space__end(arguments[0]);
 	return 0;
 }

@@ -30,6 +30,7 @@ KEPT = {
     "remaps": ANONYMOUS,
     "populates": ANONYMOUS,
     "reads_file": ANONYMOUS,
+    "copies_file": ANONYMOUS,
     "shares": SHARED,
     "maps_file": FILE,
 }
@@ -103,6 +104,32 @@ def test_what_is_still_resident_belongs_to_its_first_touch(with_file, end):
     assert run.stats["lost"] == 0
     in_read = run.stacks.containing("reads_file").where(lambda stack: len(stack.kernel) > 1)
     assert in_read.containing(ANONYMOUS).total == about(STEP)
+
+
+def test_perfs_fault_events_give_the_same_answers(with_file):
+    profiler = Profiler("-e", "rss", "-p", with_file.pid, env={"EBPFPROF_DEV_WITHOUT": "vma-locks"})
+    with_file.take(*KEPT, *NOT_KEPT)
+    assert_each_step_is_right(profiler.stop().stacks)
+
+
+@pytest.mark.parametrize("written", [4096, STEP], ids=["by pages", "at once"])
+def test_each_fault_has_the_pages_of_a_file_that_it_mapped(tmp_path, written):
+    """A file system that has large folios makes them as large as the writes."""
+    with (tmp_path / "file").open("wb", buffering=0) as file:
+        for _ in range(STEP // written):
+            file.write(bytes(written))
+    target = Target(env={"GROW_FILE": tmp_path / "file"})
+    profiler = Profiler("-e", "rss", "-p", target.pid)
+    grown = {step: target.take(step) for step in ("maps_even_stripes", "maps_odd_stripes")}
+    stacks = profiler.stop().stacks
+    for step, real in grown.items():
+        # Folios may end inside a block at each of 32 borders: the standard deviation is 2.8 blocks.
+        assert stacks.containing(step).total == about(real.file + real.shared, 13), step
+
+
+def test_a_stack_that_grows_is_anonymous_memory():
+    run = profile("-e", "rss", "--", build("grow.c"), "grows_stack")
+    assert held(run.stacks, "grows_stack") == about(STEP // 4)
 
 
 def test_a_second_touch_replaces_the_first_and_a_copy_is_no_growth():

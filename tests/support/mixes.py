@@ -1,6 +1,6 @@
 """What vendors' kernels lack, for EBPFPROF_DEV_WITHOUT. docs/kernels.md says how that is known."""
 
-RHEL_9_4 = "maple-tree,multi-uprobes"
+RHEL_9_4 = "maple-tree,vma-locks,multi-uprobes"
 RHEL_9_2 = f"{RHEL_9_4},rdonly-cast,map-allocator,one-task-iterators"
 UBUNTU_22_04 = f"{RHEL_9_2},sleepable-iterators,loop,switch-state"
 

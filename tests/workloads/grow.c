@@ -21,6 +21,7 @@
 #define SIZE (16 * MIB)
 #define HUGE_PAGE (2 * MIB)
 #define PAGE 4096
+#define STRIPE (MIB / 2)
 #define CHILDREN 256
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define INLINE static inline __attribute__((always_inline))
@@ -179,6 +180,39 @@ STEP(maps_file)
 	read_all(map(SIZE, MAP_PRIVATE, fd));
 }
 
+INLINE void read_stripes(uintptr_t parity)
+{
+	for (const volatile char *page = last; page < last + SIZE; page += PAGE)
+		if ((uintptr_t)page / STRIPE % 2 == parity)
+			(void)*page;
+}
+
+/* How much this and the next map depends on the sizes of the file's folios. */
+STEP(maps_even_stripes)
+{
+	map(SIZE, MAP_PRIVATE, open_file(getenv("GROW_FILE")));
+	read_stripes(0);
+}
+
+STEP(maps_odd_stripes)
+{
+	read_stripes(1);
+}
+
+STEP(copies_file)
+{
+	write_all(map(SIZE, MAP_PRIVATE, open_file(getenv("GROW_FILE"))), SIZE);
+}
+
+/* Downwards, as calls would. */
+STEP(grows_stack)
+{
+	volatile char *memory = __builtin_alloca(SIZE / 4);
+
+	for (size_t at = SIZE / 4; at > 0; at -= PAGE)
+		memory[at - 1] = 1;
+}
+
 STEP(maps_cold_file)
 {
 	madvise(map(SIZE, MAP_PRIVATE, open_file(getenv("GROW_FILE"))), SIZE, MADV_RANDOM);
@@ -275,6 +309,10 @@ INLINE void take(const char *step)
 	TRY(leaks_hugetlb);
 	TRY(shares);
 	TRY(maps_file);
+	TRY(maps_even_stripes);
+	TRY(maps_odd_stripes);
+	TRY(copies_file);
+	TRY(grows_stack);
 	TRY(maps_cold_file);
 	TRY(reads_file);
 	TRY(copies_on_write);

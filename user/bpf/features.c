@@ -40,6 +40,7 @@ static const struct probe {
 	[FEATURE_MAP_ALLOCATOR] = { "map-allocator", .sign = "bpf_mem_alloc_init" },
 	[FEATURE_MAPLE_TREE] = { "maple-tree", .sign = "mm_mt" },
 	[FEATURE_RDONLY_CAST] = { "rdonly-cast", .sign = "bpf_rdonly_cast" },
+	[FEATURE_VMA_LOCKS] = { "vma-locks", .sign = "lock_vma_under_rcu" },
 	/* These two changes left no name behind, so each is known by one of the same release. */
 	[FEATURE_MULTI_UPROBES] = { "multi-uprobes", .sign = "BPF_TRACE_KPROBE_SESSION",
 				    .needs = BIT(FEATURE_COOKIES) },

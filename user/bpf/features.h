@@ -18,6 +18,7 @@ enum feature {
 	FEATURE_MAP_ALLOCATOR,          /* 6.1: hash maps that allocate, in any program */
 	FEATURE_MAPLE_TREE,             /* 6.1: before it, mappings are in a red-black tree */
 	FEATURE_RDONLY_CAST,            /* 6.2: bpf_rdonly_cast */
+	FEATURE_VMA_LOCKS,              /* 6.4: a fault does not take mmap_lock */
 	FEATURE_MULTI_UPROBES,          /* 6.10: many uprobes in one link, for all threads */
 	FEATURE_MULTI_UPROBES_OF_GROUP, /* 6.12: also after the main thread has ended */
 	FEATURE_COUNT,

@@ -1,18 +1,15 @@
-/* What was resident around each fault in progress, as it began. */
+/* What is kept of each thread's latest fault. */
 #pragma once
 
 #include "kernel/events/memory/touch.h"
 
-/* A fault may sleep. Each slot has a cache line to itself. */
+/* A fault may sleep. Each slot has a cache line to itself. traced_hooks.h uses three fields. */
 struct fault_slot {
 	__u64 address, space;
 	__u32 tid, resident;
 	__u64 entry; /* the address of its last-level one; 0 if its neighbours tell nothing */
 	__u64 before, after; /* the entries next to that */
-	bool is_in_kernel;
-	bool is_unsampled; /* a small page at `address` is none of those that are sampled */
-	__u32 streak_tid;  /* see fault__extends_streak */
-	__u64 padding;
+	__u64 padding[2];
 };
 
 struct {
@@ -34,23 +31,15 @@ INLINE bool address__is_sampled(__u64 address, __u64 seed)
 		 settings.page_shift);
 }
 
-/* Returns the slot, or NULL if the task is no target. */
-INLINE struct fault_slot *fault_slot__fill(__u64 address, struct table_entry *entry)
+/* Also finds the address's entry. NULL if the task is no target, or the address is not its own. */
+INLINE struct space *fault__locate(struct task_struct *task, __u64 address,
+				   struct table_entry *entry)
 {
-	struct task_struct *task = task__current();
 	__u64 mm = READ_FIELD(struct task_struct, task, mm);
-	const struct space *space = sampling ? space__of(task, mm) : NULL;
-	struct fault_slot *slot;
+	struct space *space = sampling ? space__of(task, mm) : NULL;
 
 	if (!space || address >= READ_FIELD(struct mm_struct, mm, task_size))
 		return NULL;
-	slot = fault_slot__of(task);
-	if (!slot)
-		return NULL;
 	page_table__find(entry, READ_FIELD(struct mm_struct, mm, pgd), address);
-	slot->space = space->id;
-	slot->resident = window__resident(entry, address, slot->space);
-	slot->address = address;
-	slot->tid = FIELD(task, pid);
-	return slot;
+	return space;
 }

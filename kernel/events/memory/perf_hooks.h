@@ -117,11 +117,18 @@ VERIFIED_ONCE int fault__stage(__u64 address, __u32 were_resident, __u64 space_i
 SEC("perf_event")
 int note_fault_start(struct fault *fault)
 {
+	struct task_struct *task = task__current();
 	struct table_entry entry;
-	struct fault_slot *slot = fault_slot__fill(fault->address, &entry);
+	const struct space *space = fault__locate(task, fault->address, &entry);
+	struct fault_slot *slot = space ? fault_slot__of(task) : NULL;
 
-	if (slot)
-		fault_slot__note_neighbours(slot, &entry, slot->address);
+	if (!slot)
+		return 0;
+	slot->space = space->id;
+	slot->address = fault->address;
+	slot->resident = window__resident(&entry, slot->address, slot->space);
+	slot->tid = FIELD(task, pid);
+	fault_slot__note_neighbours(slot, &entry, slot->address);
 	return 0;
 }
 
@@ -145,13 +152,5 @@ int note_fault_end(struct fault *fault)
 		return 0;
 	fault__add_frames(fault, walker, task, TOUCH_WORDS);
 	sample__send(walker);
-	return 0;
-}
-
-SEC("raw_tp/rss_stat")
-int note_space_end(const __u64 *arguments)
-{
-	if (unlikely(!mm__has_users(arguments[0])))
-		space__end(arguments[0]);
 	return 0;
 }

@@ -16,7 +16,6 @@
 /* Indexes of rss_stat. */
 #define MM_FILEPAGES 0
 #define MM_ANONPAGES 1
-#define MM_SWAPENTS 2
 #define MM_SHMEMPAGES 3
 
 struct {
@@ -243,10 +242,6 @@ INLINE bool space__was_replaced(const struct space *space)
 	       READ_FIELD(struct task_struct, space->leader, mm);
 }
 
-/*
- * On many kernels sched_process_exit comes after the page tables have gone. rss_stat comes each
- * time a resident size changes, so in a space without users, first when one table has been emptied.
- */
 OWN_STACK_FRAME void space__end(__u64 mm)
 {
 	struct space_end_record record = { RECORD_OF_EVENT, EVENT_RSS, .change = SPACE_REPLACED };

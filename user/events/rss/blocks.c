@@ -136,7 +136,7 @@ int blocks__touch(struct blocks *blocks, const struct sample_record *record)
 	struct touch touch = *(const struct touch *)(record + 1);
 	uint64_t first = block_from(blocks, touch.start), end = block_from(blocks, touch.end);
 	struct block block = { touchers__get(&blocks->store->touchers, record), record->time,
-			       touch.is_written, .is_resident = true };
+			       touch.is_written, .is_resident = !touch.is_foreseen };
 	int err = block.toucher ? 0 : -ENOMEM;
 
 	/* Even without memory, whoever touched them before no longer holds them. */

@@ -4,9 +4,10 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/metric.h"
+#include "user/bpf/features.h"
 #include "user/events/faults/fault_hooks.h"
-#include "user/events/rss/cheap_hooks.h"
 #include "user/events/rss/direct_map.h"
+#include "user/events/rss/huge_pages.h"
 #include "user/events/rss/spaces.h"
 #include "user/events/source.h"
 #include "user/host/host.h"
@@ -21,19 +22,29 @@ struct rss {
 	struct growth growth; /* as of the last profile */
 };
 
+/* Only x86-64 has a tracepoint at a fault's start. See kernel/events/memory/traced_hooks.h. */
+static bool faults_can_be_foreseen(void)
+{
+#ifdef __x86_64__
+	return features__has(FEATURE_VMA_LOCKS) && huge_pages__have_one_size();
+#else
+	return false;
+#endif
+}
+
 static void configure(struct programs *programs, const struct programs_config *config)
 {
 	programs__enable(programs, "try_direct_map");
 	programs__enable(programs, "measure_spaces");
 	programs__enable(programs, "read_window");
 	programs__enable(programs, "note_new_area");
-	if (cheap_hooks__suffice()) {
-		programs__enable(programs, "trace_fault_start");
-		programs__enable(programs, "trace_size_change");
+	programs__enable(programs, "note_space_end");
+	if (faults_can_be_foreseen()) {
+		programs__enable(programs, "trace_fault");
+		programs__settings(programs)->huge_by_default = huge_pages__are_default();
 	} else {
 		programs__enable(programs, "note_fault_start");
 		programs__enable(programs, "note_fault_end");
-		programs__enable(programs, "note_space_end");
 	}
 	programs__size_walkers(programs, "rss_walkers",
 			       RSS_WALKERS_PER_CPU * programs__cpu_count(programs));
@@ -74,19 +85,16 @@ static int attach(const struct rss *rss, const char *program, const char *tracep
 static int start(void *state)
 {
 	struct rss *rss = state;
-	bool traces = bpf_program__autoload(programs__find(rss->programs, "trace_size_change"));
-	int err = attach(rss, traces ? "trace_size_change" : "note_space_end", "rss_stat",
-			 &rss->on_end);
+	bool traces = bpf_program__autoload(programs__find(rss->programs, "trace_fault"));
+	/* Every fault passes rss_stat. Without locks of VMAs, it passes the other too. */
+	const char *end = features__has(FEATURE_VMA_LOCKS) ? "mmap_lock_start_locking" : "rss_stat";
+	int err = attach(rss, "note_space_end", end, &rss->on_end);
 
 	err = err ?: attach(rss, "note_new_area", "vm_unmapped_area", &rss->on_new_area);
 	err = err ?: programs__iterate(rss->programs, "measure_spaces");
 	if (traces) {
-		err = err
-			      ?: attach(rss, "trace_fault_start", "page_fault_user",
-					&rss->on_user_fault);
-		err = err
-			      ?: attach(rss, "trace_fault_start", "page_fault_kernel",
-					&rss->on_kernel_fault);
+		err = err ?: attach(rss, "trace_fault", "page_fault_user", &rss->on_user_fault);
+		err = err ?: attach(rss, "trace_fault", "page_fault_kernel", &rss->on_kernel_fault);
 	}
 	if (err) {
 		host__explain(HOST_STAGE_BPF_ATTACH, err);
