@@ -24,6 +24,8 @@ VERIFIED_ONCE int walk__read_code(struct jit_code *code, __u64 pc, bool remote)
 		barrier_var(size);
 		if (size <= JIT_CODE_SIZE)
 			user__read(remote, code->bytes, size, pc - JIT_CODE_BEFORE);
+		/* Or both branches share a call, whose bounds take the verifier a second pass. */
+		barrier_var(size);
 	}
 	return 0;
 }

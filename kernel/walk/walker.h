@@ -131,8 +131,13 @@ INLINE struct frame_run *walker__next_frames(struct walker *walker)
 	__u64 depth = walker->depth, slot = depth + walker->record.kernel_frames;
 	__u64 most = settings.max_depth;
 
-	if (unlikely(depth >= most || slot >= MAX_STACK_WORDS(most)))
+	if (unlikely(depth >= most))
 		return NULL;
+	/* Or clang joins the two tests in a flag, which costs the verifier a second pass. */
+	barrier_var(slot);
+	if (unlikely(slot >= MAX_STACK_WORDS(most)))
+		return NULL;
+	barrier_var(slot);
 	return (struct frame_run *)(walker__frames(walker) + slot);
 }
 
