@@ -20,7 +20,6 @@
 #define bpf_core_field_offset(type, field) offsetof(type, field)
 #define bpf_core_field_size(type, field) sizeof(__typeof__(((type *)0)->field))
 #define bpf_core_type_size(type) sizeof(type)
-#define bpf_core_type_id_kernel(type) 0
 #define bpf_core_enum_value(type, value) (value)
 
 void *bpf_map_lookup_elem(void *map, const void *key);

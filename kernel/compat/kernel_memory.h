@@ -24,11 +24,16 @@ INLINE __u64 kernel__word(__u64 address)
 /* NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-*) */
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym;
 
+/* We are relocated against types with other ids, so user/bpf/type_subset.c adds this to them. */
+enum kernel_type_id {
+	KERNEL_TYPE_ID_OF_WORDS = 1
+};
+
 INLINE __u64 kernel__word(__u64 address)
 {
 	/* Any type that begins with a word would do. */
-	const struct timespec64 *words =
-		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct timespec64));
+	const struct timespec64 *words = bpf_rdonly_cast(
+		(void *)address, bpf_core_enum_value(enum kernel_type_id, KERNEL_TYPE_ID_OF_WORDS));
 
 	return words->tv_sec;
 }

@@ -12,6 +12,9 @@
  *			site, after walker__rename_frame. It may have added and stepped others first
  *	walk__end()	if the stack ends here, or cannot be followed
  *
+ * Until a run meets the runtime, functions whose names begin with NAME__step may be left out: see
+ * user/bpf/staged_program.c.
+ *
  * The verifier allows four levels of calls below it. For a sleeping thread a read may fail only
  * because its page is not copied yet. That call is then undone and made again, so what it writes
  * to runtime_cache must be true even then: see runtime__will_repeat.

@@ -17,6 +17,7 @@
 #include "user/binaries/rewrites.h"
 #include "user/binaries/same_code.h"
 #include "user/binaries/table_space.h"
+#include "user/bpf/programs.h"
 #include "user/runtimes/list.h"
 #include "user/symbols/debug_files/search.h"
 
@@ -261,6 +262,8 @@ static void describe(const struct job *job, const struct elf_file *elf)
 	if (describer->describe)
 		slot = describer->describe(describer->context, elf, id, job->file.path);
 	runtime = runtimes__stepper_in(elf);
+	programs__expect_runtimes(binaries->config.programs,
+				  RUNTIME_BIT(runtime ?: runtimes__stepper_of(job->file.path)));
 	stale = has_changed(job, elf);
 	pthread_mutex_lock(&binaries->loader.lock);
 	binary = registry__find(binaries, id);

@@ -1,17 +1,14 @@
 #include "user/bpf/features.h"
 
 #include <bpf/btf.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "user/bpf/kernel_types.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define WITHOUT_VARIABLE "EBPFPROF_DEV_WITHOUT"
 #define BIT(feature) (1U << (feature))
 
@@ -52,37 +49,13 @@ static const struct probe {
 static unsigned int present;
 static bool switch_has_state;
 
-/* Returns a mapping of *size bytes, or NULL. malloc would keep so large a block for itself. */
-static char *read_strings(size_t *size)
-{
-	int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
-	char *strings = MAP_FAILED;
-	struct btf_header header;
-	ssize_t got = 1;
-
-	if (fd < 0)
-		return NULL;
-	if (read(fd, &header, sizeof(header)) == sizeof(header) && header.magic == BTF_MAGIC) {
-		*size = header.str_len;
-		strings = mmap(NULL, *size, PROT_READ | PROT_WRITE,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	}
-	for (size_t done = 0; strings != MAP_FAILED && done < *size && got > 0; done += (size_t)got)
-		got = pread(fd, strings + done, *size - done,
-			    (off_t)(header.hdr_len + header.str_off + done));
-	close(fd);
-	if (got <= 0)
-		munmap(strings, *size);
-	return strings == MAP_FAILED || got <= 0 ? NULL : strings;
-}
-
-static bool has_string(const char *strings, size_t size, const char *string)
+static bool has_string(struct bytes strings, const char *string)
 {
 	char whole[64] = "";
 	size_t length = strlen(string);
 
 	memcpy(whole + 1, string, length + 1);
-	return memmem(strings, size, whole, length + 2);
+	return memmem(strings.data, strings.size, whole, length + 2);
 }
 
 static unsigned int forced_off(void)
@@ -109,28 +82,27 @@ static unsigned int forced_off(void)
 /* Without the BTF nothing loads, and that failure is explained: no feature is blamed for it. */
 static void probe_all(void)
 {
-	size_t size = 0;
-	char *strings = read_strings(&size);
+	struct kernel_types types = {};
+	bool is_known = !kernel_types__open(&types);
 	unsigned int off = forced_off();
 
 	for (unsigned int i = 0; i < FEATURE_COUNT; i++) {
 		const struct probe *probe = &probes[i];
 
 		if (!(off & BIT(i)) && !(probe->needs & ~present) &&
-		    (!strings ||
-		     has_string(strings, size, probe->sign) != probe->sign_is_of_its_lack))
+		    (!is_known ||
+		     has_string(types.strings, probe->sign) != probe->sign_is_of_its_lack))
 			present |= BIT(i);
 		else
 			log_debug("kernel feature: no %s", probe->name);
 	}
-	if (strings)
-		munmap(strings, size);
+	kernel_types__close(&types);
 }
 
 /* A tracepoint's type is a pointer to a function, whose first parameter is not the event's. */
 static void probe_switch(void)
 {
-	struct btf *btf = btf__parse_raw(BTF_PATH);
+	struct btf *btf = btf__parse_raw(KERNEL_TYPES_PATH);
 	int id = btf ? btf__find_by_name_kind(btf, probes[FEATURE_SWITCH_STATE].sign,
 					      BTF_KIND_TYPEDEF)
 		     : -1;

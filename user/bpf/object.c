@@ -3,13 +3,17 @@
 #include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 #include "kernel/abi/records.h"
 #include "kernel/abi/sites.h"
 #include "user/bpf/features.h"
+#include "user/bpf/type_subset.h"
 
 /* The analyzer assumes that a function of a system header frees nothing. */
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
@@ -31,6 +35,17 @@ bool object__is_baseline(void)
 	return !features__has(FEATURE_LOOP) || !features__has(FEATURE_TASK_REGISTERS);
 }
 
+static bool is_newest(void)
+{
+	return !object__is_baseline() && features__has(FEATURE_RDONLY_CAST) &&
+	       features__has(FEATURE_MAPLE_TREE);
+}
+
+bool object__can_be_staged(void)
+{
+	return is_newest() && !getenv(COUNT_VARIABLE);
+}
+
 static void drop_walker_maps(struct bpf_object_skeleton *skeleton)
 {
 	char *maps = (char *)skeleton->maps;
@@ -45,14 +60,39 @@ static void drop_walker_maps(struct bpf_object_skeleton *skeleton)
 	skeleton->map_cnt = (int)kept;
 }
 
-void object__choose(struct bpf_object_skeleton *skeleton)
+static void choose(struct bpf_object_skeleton *skeleton)
 {
 	if (object__is_baseline()) {
 		skeleton->data = (void *)profiler_5_10_bpf__elf_bytes(&skeleton->data_sz);
 		drop_walker_maps(skeleton);
-	} else if (!features__has(FEATURE_RDONLY_CAST) || !features__has(FEATURE_MAPLE_TREE)) {
+	} else if (!is_newest()) {
 		skeleton->data = (void *)profiler_6_1_bpf__elf_bytes(&skeleton->data_sz);
 	}
+}
+
+int object__open(struct bpf_object_skeleton *skeleton, int *types_fd)
+{
+	char path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+
+	*types_fd = memfd_create("types", MFD_CLOEXEC);
+	if (*types_fd < 0)
+		return -errno;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", *types_fd);
+	choose(skeleton);
+	return bpf_object__open_skeleton(skeleton, &options);
+}
+
+static int write_types(const struct bpf_object *object, int fd)
+{
+	struct kernel_types kernel;
+	int err = kernel_types__open(&kernel);
+
+	if (err)
+		return err;
+	err = type_subset__write(&kernel, bpf_object__btf(object), fd);
+	kernel_types__close(&kernel);
+	return err;
 }
 
 /* Returns the buffers of all programs, or NULL. */
@@ -73,24 +113,29 @@ static char *ask_for_statistics(const struct bpf_object_skeleton *skeleton)
 	return logs;
 }
 
-static unsigned long verified_count(const struct bpf_program *program)
+unsigned long object__verified_count(int program_fd)
 {
 	struct bpf_prog_info info = {};
 	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(program_fd, &info, &size) ? 0 : info.verified_insns;
+}
+
+static unsigned long verified_count(const struct bpf_program *program)
+{
 	size_t log_size;
 	const char *log = bpf_program__log_buf(program, &log_size);
 	const char *line = log ? strstr(log, BEFORE_COUNT) : NULL;
 
 	if (line)
 		return strtoul(line + strlen(BEFORE_COUNT), NULL, 10);
-	return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) ? 0
-									      : info.verified_insns;
+	return object__verified_count(bpf_program__fd(program));
 }
 
-int object__load(struct bpf_object_skeleton *skeleton)
+int object__load(struct bpf_object_skeleton *skeleton, int types_fd)
 {
 	char *logs = ask_for_statistics(skeleton);
-	int err = bpf_object__load_skeleton(skeleton);
+	int err = write_types(*skeleton->obj, types_fd) ?: bpf_object__load_skeleton(skeleton);
 	struct bpf_program *program;
 	size_t size;
 

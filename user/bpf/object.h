@@ -14,11 +14,20 @@
 /* Whether it is the one of kernel/compat/baseline.h. */
 bool object__is_baseline(void);
 
-/* Makes the newest object's skeleton that of this kernel's object. Call it before it is opened. */
-void object__choose(struct bpf_object_skeleton *skeleton);
+/* Whether a program of it may be a staged_program. */
+bool object__can_be_staged(void);
+
+/*
+ * Makes the newest object's skeleton that of this kernel's object, and opens it. *types_fd is for
+ * object__load; the caller closes it, even after a failure. Returns 0 or a negative errno.
+ */
+int object__open(struct bpf_object_skeleton *skeleton, int *types_fd);
 
 /* Returns 0 or a negative errno. At the debug level it logs how much the verifier had to do. */
-int object__load(struct bpf_object_skeleton *skeleton);
+int object__load(struct bpf_object_skeleton *skeleton, int types_fd);
+
+/* How many instructions the verifier went through; 0 before Linux 5.16. */
+unsigned long object__verified_count(int program_fd);
 
 struct btf_type;
 

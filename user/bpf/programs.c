@@ -18,6 +18,7 @@
 #include "user/bpf/locked_memory.h"
 #include "user/bpf/map_size.h"
 #include "user/bpf/object.h"
+#include "user/bpf/staged_program.h"
 #include "user/host/host.h"
 
 /* The analyzer assumes that a function of a system header frees nothing. */
@@ -36,13 +37,17 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 /* Each CPU holds on to so many free entries of an LRU map. */
 #define LRU_ENTRIES_PER_CPU 128
 
+#define LEAST_LIMIT_FOR_STAGING (128 * MIB)
+
 struct programs {
 	struct profiler_bpf *skeleton;
 	struct object_section variables, constants;
 	struct program_settings *settings;
 	struct pid_sets *pid_sets; /* NULL when everything is a target */
 	const struct bpf_program *at_ticks;
+	struct staged_program *staged; /* or NULL */
 	uint64_t memory_limit, peak_rate;
+	int types_fd; /* until the load */
 	uint32_t cpu_count;
 	size_t least_for_others;
 	pthread_mutex_t identify_lock;
@@ -169,6 +174,9 @@ void programs__enable_at_ticks(struct programs *programs, const char *program)
 {
 	programs__enable(programs, program);
 	programs->at_ticks = programs__find(programs, program);
+	if (programs->staged)
+		staged_program__adopt(programs->staged, programs->skeleton->obj,
+				      programs->at_ticks);
 }
 
 void programs__size_hash(struct programs *programs, const char *map, uint64_t entries)
@@ -301,8 +309,7 @@ static int open_object(struct programs *programs)
 
 	if (err)
 		return err;
-	object__choose(skeleton->skeleton);
-	err = bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	err = object__open(skeleton->skeleton, &programs->types_fd);
 	if (err)
 		return err;
 	programs->variables = object__section(skeleton->obj, ".bss", skeleton->bss);
@@ -314,6 +321,14 @@ static int open_object(struct programs *programs)
 /* Use VARIABLE. */
 #pragma GCC poison bss rodata
 
+/* Other events' programs have every step anyway. A late load needs memory beside all else. */
+static bool should_stage(const struct programs_config *config)
+{
+	return config->defers_runtimes && config->events == EVENT_BIT(EVENT_CPU) &&
+	       !config->spawn_sites && config->memory_limit >= LEAST_LIMIT_FOR_STAGING &&
+	       object__can_be_staged();
+}
+
 int programs__open(const struct programs_config *config, struct programs **out)
 {
 	struct programs *programs = calloc(1, sizeof(*programs));
@@ -322,9 +337,14 @@ int programs__open(const struct programs_config *config, struct programs **out)
 	if (!programs)
 		return -ENOMEM;
 	libbpf_set_print(print_libbpf);
+	programs->types_fd = -1;
 	pthread_mutex_init(&programs->identify_lock, NULL);
 	cpus = libbpf_num_possible_cpus();
-	err = cpus < 0 ? cpus : open_object(programs);
+	err = MIN(cpus, 0);
+	if (!err && should_stage(config))
+		err = staged_program__new(&programs->staged);
+	if (!err)
+		err = open_object(programs);
 	if (err) {
 		host__explain(HOST_STAGE_BPF_LOAD, err);
 		programs__free(programs);
@@ -398,7 +418,9 @@ int programs__load(struct programs *programs)
 
 	size_shared_maps(programs);
 	locked_memory__raise_limit();
-	err = object__load(programs->skeleton->skeleton);
+	err = object__load(programs->skeleton->skeleton, programs->types_fd);
+	close(programs->types_fd);
+	programs->types_fd = -1;
 	if (err) {
 		if (!locked_memory__explain(err))
 			host__explain(HOST_STAGE_BPF_LOAD, err);
@@ -408,13 +430,36 @@ int programs__load(struct programs *programs)
 	return err || !has_filter(programs__settings(programs)) ? err : start_following(programs);
 }
 
+void programs__expect_runtimes(struct programs *programs, unsigned int runtimes)
+{
+	if (programs->staged && programs->settings->reads_runtimes)
+		staged_program__expect(programs->staged, runtimes);
+}
+
+int programs__complete(struct programs *programs)
+{
+	int err = programs->staged ? staged_program__load_first(programs->staged) : 0;
+
+	if (err)
+		host__explain(HOST_STAGE_BPF_LOAD, err);
+	return err;
+}
+
+int programs__add_runtime(struct programs *programs, enum runtime_id runtime)
+{
+	return programs->staged ? staged_program__add(programs->staged, RUNTIME_BIT(runtime)) : 0;
+}
+
 void programs__free(struct programs *programs)
 {
 	if (!programs)
 		return;
 	if (programs->pid_sets)
 		munmap(programs->pid_sets, sizeof(struct pid_sets));
+	if (programs->types_fd >= 0)
+		close(programs->types_fd);
 	profiler_bpf__destroy(programs->skeleton);
+	staged_program__free(programs->staged);
 	free(programs);
 }
 

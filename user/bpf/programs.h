@@ -11,6 +11,7 @@
 
 #include "kernel/abi/records.h"
 #include "kernel/abi/sites.h"
+#include "user/bpf/runtime_set.h"
 
 /* BPF_TRACE_UPROBE_MULTI, which older headers lack. */
 #define ATTACH_UPROBE_MULTI 48
@@ -26,6 +27,7 @@ struct programs_config {
 	uint64_t memory_limit;
 	size_t least_for_others; /* of that limit; the ring of samples shrinks to leave it */
 	bool reads_runtimes;
+	bool defers_runtimes; /* their steps may wait for programs__complete, or longer */
 	bool spawn_sites, finds_wakers;
 
 	/* The targets; with none, everything. */
@@ -52,6 +54,16 @@ void programs__expect_rate(struct programs *programs, uint64_t samples_per_secon
 
 /* Loads it, and proves that it works on this kernel. Logs why it fails. */
 int programs__load(struct programs *programs);
+
+/*
+ * With `defers_runtimes`, ticks give samples only after programs__complete, which logs why it
+ * fails. It loads the steps of the runtimes that were expected or added by then. Add a runtime
+ * before you describe it to the kernel: that may wait for the verifier. Any thread may expect and
+ * add.
+ */
+void programs__expect_runtimes(struct programs *programs, unsigned int runtimes);
+int programs__complete(struct programs *programs);
+int programs__add_runtime(struct programs *programs, enum runtime_id runtime);
 
 /* Read-only after the load. */
 struct program_settings *programs__settings(const struct programs *programs);

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "user/command/environment.h"
+#include "user/command/forecast.h"
 #include "user/command/program.h"
 #include "user/command/witness.h"
 #include "user/runtimes/environment.h"
@@ -32,7 +33,7 @@ struct progress {
 };
 
 struct command {
-	const char *name;
+	char *const *argv;
 	char path[PATH_MAX];
 	struct account account;
 	struct environment environment;
@@ -69,7 +70,7 @@ static _Noreturn void run_child(const struct command *command, const struct comm
 
 	if (!progress.error) {
 		progress.step = STEP_FIND;
-		progress.error = program__find(command->name, progress.path);
+		progress.error = program__find(command->argv[0], progress.path);
 	}
 	report(channel, &progress);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
@@ -92,9 +93,9 @@ static const char *cure_for(const struct command *command, const struct progress
 			       ? "It must be executable by the user who runs it; --user chooses "
 				 "another."
 			       : "It must be executable, and on a file system that allows that.";
-	if (progress->error != -ENOENT || strchr(command->name, '/'))
+	if (progress->error != -ENOENT || strchr(command->argv[0], '/'))
 		return "Check its path.";
-	if (!access(command->name, X_OK))
+	if (!access(command->argv[0], X_OK))
 		return "It is not on PATH: put ./ before it for the one in this folder.";
 	return getenv("SUDO_USER") ? "sudo has its own PATH: give the program's full path."
 				   : "It is not on PATH: give its full path.";
@@ -105,18 +106,18 @@ static void explain(const struct command *command, const struct progress *progre
 	struct script_line line;
 
 	if (progress->step != STEP_EXEC || progress->error != -ENOENT)
-		log_error("cannot run %s: %s.\n%s", command->name,
+		log_error("cannot run %s: %s.\n%s", command->argv[0],
 			  progress->error == -ENOENT ? "command not found"
 						     : strerror(-progress->error),
 			  cure_for(command, progress));
 	else if (program__read_script_line(command->path, &line))
 		log_error("cannot run %s: its interpreter %s was not found.\n"
 			  "Check the #! line, also for a Windows line ending.",
-			  command->name, line.interpreter);
+			  command->argv[0], line.interpreter);
 	else
 		log_error("cannot run %s: its dynamic loader was not found.\n"
 			  "It was probably built for another C library or architecture.",
-			  command->name);
+			  command->argv[0]);
 }
 
 /* False when the child has closed its end instead, by exec or by dying. */
@@ -178,7 +179,7 @@ static int start(struct command *command, const struct command_config *config)
 	if (!err && !hear(command, &progress))
 		err = -ECHILD;
 	if (err) {
-		log_error("cannot start %s: %s", command->name, strerror(-err));
+		log_error("cannot start %s: %s", command->argv[0], strerror(-err));
 		return COMMAND_PROFILER_FAILED;
 	}
 	if (progress.error) {
@@ -199,9 +200,8 @@ int command__start(const struct command_config *config, struct command **out)
 		log_error("out of memory");
 		return COMMAND_PROFILER_FAILED;
 	}
-	*command = (struct command){
-		.name = config->argv[0], .pidfd = -1, .channel = -1, .status = -1
-	};
+	*command =
+		(struct command){ .argv = config->argv, .pidfd = -1, .channel = -1, .status = -1 };
 	status = start(command, config);
 	if (status)
 		command__free(command);
@@ -252,6 +252,11 @@ void command__each_file(const struct command *command,
 			void (*visit)(const char *path, void *context), void *context)
 {
 	program__each_file(command->path, visit, context);
+}
+
+unsigned int command__forecast(const struct command *command)
+{
+	return forecast__runtimes(command->argv);
 }
 
 int command__release(struct command *command)

@@ -52,6 +52,9 @@ int command__pidfd(const struct command *command);
 void command__each_file(const struct command *command,
 			void (*visit)(const char *path, void *context), void *context);
 
+/* The runtimes that it is likely to start: see forecast.h. */
+unsigned int command__forecast(const struct command *command);
+
 /*
  * Lets it run, and returns once exec has succeeded. Otherwise logs why not and returns a negative
  * errno; command__wait() then gives 126 or 127.

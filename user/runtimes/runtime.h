@@ -46,6 +46,8 @@ struct runtime {
 	const char *files[4];
 	/* Given the rest of that name, such as ".so.1". */
 	bool (*is_supported_version)(const char *suffix);
+	/* How its command's name begins and its scripts' names end: see command/forecast.h. */
+	const char *command, *script_suffix;
 	/* Other runtimes load it as a library. A process that has both belongs to the other. */
 	bool often_embedded;
 

@@ -62,6 +62,8 @@ static int load_programs(struct pipeline *pipeline)
 		.memory_limit = config->memory_limit,
 		.least_for_others = budget__least(&needs),
 		.reads_runtimes = config->reads_runtimes,
+		/* Among many processes, any runtime may start at any time. */
+		.defers_runtimes = session_config__only_by_pid(config) || !config->reads_runtimes,
 		.spawn_sites = config->spawn_sites,
 		.finds_wakers = config->finds_wakers,
 		.by_pid = config->command || config->pid_count,
@@ -78,6 +80,8 @@ static int load_programs(struct pipeline *pipeline)
 				     &pipeline->family);
 	if (err)
 		return err;
+	if (config->command)
+		programs__expect_runtimes(pipeline->programs, command__forecast(config->command));
 	/* libbpf has freed the kernel's types. */
 	malloc_trim(0);
 	needs.map_bytes = programs__bytes(pipeline->programs);
@@ -249,6 +253,8 @@ int pipeline__open(const struct session_config *config, struct processes *proces
 		err = open_events(pipeline);
 	if (!err)
 		err = start_discovery(pipeline);
+	if (!err)
+		err = programs__complete(pipeline->programs);
 	if (!err)
 		err = events__prepare(pipeline->sources.events,
 				      clock__monotonic() + PRELOAD_TIMEOUT);

@@ -91,6 +91,8 @@ const struct runtime hotspot_runtime = {
 	.name = "Java",
 	.otlp_frame_type = "jvm",
 	.files = { "libjvm" },
+	.command = "java",
+	.script_suffix = ".jar",
 	/*
 	 * JDK 8 would refuse the last flag in JAVA_TOOL_OPTIONS, and does not read this variable.
 	 * The first flag lets 9 to 15, which lack the last too, start all the same.

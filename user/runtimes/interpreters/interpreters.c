@@ -161,21 +161,35 @@ static uint8_t add_interpreter(struct interpreters *interpreters, struct interpr
 	return slot;
 }
 
+/* The file's table is pending meanwhile, so its samples are marked. */
+static bool load_step(struct interpreters *interpreters, struct interpreter_file *file)
+{
+	int err = programs__add_runtime(interpreters->programs, file->described.runtime);
+
+	if (err)
+		snprintf(file->problem, sizeof(file->problem),
+			 "shows only native frames, since its BPF code could not be loaded: %s.",
+			 strerror(-err));
+	return !err;
+}
+
 uint8_t interpreters__describe(void *context, const struct elf_file *elf, uint32_t file_id,
 			       const char *path)
 {
 	struct interpreters *interpreters = context;
 	struct interpreter_file file;
 	enum file_role role = interpreter_file__examine(elf, &file);
+	bool is_readable;
 	uint8_t slot = 0;
 
 	if (role == FILE_UNRELATED)
 		return 0;
+	is_readable = role == FILE_INTERPRETER && load_step(interpreters, &file);
 	pthread_mutex_lock(&interpreters->lock);
 	if (role == FILE_COROUTINES)
 		add_id(&interpreters->merger.coroutine_files, file_id);
 	else
-		slot = add_interpreter(interpreters, &file, role == FILE_INTERPRETER, file_id);
+		slot = add_interpreter(interpreters, &file, is_readable, file_id);
 	pthread_mutex_unlock(&interpreters->lock);
 	if (slot)
 		log_debug("%s is %s %s, with a loop in %zu parts", path, file.runtime->name,

@@ -44,6 +44,8 @@ static bool parse_name(const char *raw, struct jit_name *out)
 const struct runtime julia_runtime = {
 	.name = "Julia",
 	.files = { "libjulia-internal", "libjulia-internal-debug" },
+	.command = "julia",
+	.script_suffix = ".jl",
 	/* Without JITDUMPDIR, LLVM fills ~/.debug. */
 	.variable = { .name = "ENABLE_JITPROFILING",
 		      .value = "1",

@@ -12,6 +12,8 @@ const struct runtime perl_runtime = {
 	.name = "Perl",
 	.otlp_frame_type = "perl",
 	.files = { "perl", "perl5", "libperl" },
+	.command = "perl",
+	.script_suffix = ".pl",
 	.often_embedded = true,
 	.interpreter = &reader,
 };

@@ -38,5 +38,7 @@ const struct runtime php_runtime = {
 	.name = "PHP",
 	.otlp_frame_type = "php",
 	.files = { "php", "php8", "php-fpm", "php-fpm8" },
+	.command = "php",
+	.script_suffix = ".php",
 	.interpreter = &reader,
 };

@@ -55,6 +55,8 @@ const struct runtime python_runtime = {
 	.name = "Python",
 	.otlp_frame_type = "cpython",
 	.files = { "python3", "libpython3" },
+	.command = "python",
+	.script_suffix = ".py",
 	.is_supported_version = has_trampolines,
 	.often_embedded = true,
 	.variable = { .name = "PYTHONPERFSUPPORT",

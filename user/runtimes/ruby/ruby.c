@@ -13,6 +13,8 @@ const struct runtime ruby_runtime = {
 	.name = "Ruby",
 	.otlp_frame_type = "ruby",
 	.files = { "ruby", "libruby", "libruby-3", "libruby-4" },
+	.command = "ruby",
+	.script_suffix = ".rb",
 	.often_embedded = true,
 	.interpreter = &reader,
 };

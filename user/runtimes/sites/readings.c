@@ -100,6 +100,17 @@ bool readings__describe(struct readings *readings, const struct process_key *key
 	return process;
 }
 
+/* `err` is that of a runtime that is open or still starting. Its samples are pending meanwhile. */
+static int load_step(struct readings *readings, struct read_process *process, int err)
+{
+	int failure = programs__add_runtime(readings->config.programs,
+					    runtimes__index(process->runtime) + 1);
+
+	if (failure && !err && process->runtime->sites->close)
+		process->runtime->sites->close(process->reading.state);
+	return failure ?: err;
+}
+
 static int open_runtime(struct readings *readings, struct read_process *process, bool *lacks_file)
 {
 	const struct sites_config *config = &readings->config;
@@ -116,8 +127,9 @@ static int open_runtime(struct readings *readings, struct read_process *process,
 			       &process->runtime, &process->reading);
 	for (size_t i = 0; i < count; i++)
 		mapped_file__put(mapped[i]);
-	return err && process->runtime && readings->remote.memory.error == -ETIMEDOUT ? -EAGAIN
-										      : err;
+	if (err && process->runtime && readings->remote.memory.error == -ETIMEDOUT)
+		err = -EAGAIN;
+	return err && err != -EAGAIN ? err : load_step(readings, process, err);
 }
 
 static void report(struct readings *readings, struct read_process *process, int err, bool has_ended)

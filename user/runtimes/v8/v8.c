@@ -78,6 +78,8 @@ const struct runtime v8_runtime = {
 	.name = "Node.js",
 	.otlp_frame_type = "v8js",
 	.files = { "node", "nodejs", "libnode" },
+	.command = "node",
+	.script_suffix = ".js",
 	/* Plain --perf-basic-prof makes every version open a log in the working directory. */
 	.variable = { .name = "NODE_OPTIONS",
 		      .value = "--perf-basic-prof-only-functions --interpreted-frames-native-stack",
