@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include "base/heap.h"
@@ -101,6 +102,76 @@ void compression__free(struct bytes decompressed)
 	if (decompressed.size)
 		munmap((void *)decompressed.data, decompressed.size);
 	heap__count_unmapping(decompressed.size);
+}
+
+/* One of the two decoders is in use. */
+struct stream {
+	z_stream zlib;
+	ZSTD_DStream *zstd;
+	ZSTD_inBuffer input;
+	bool has_ended;
+};
+
+/* Returns whether it got any further. */
+static bool stream__step(struct stream *stream, ZSTD_outBuffer *output)
+{
+	ZSTD_inBuffer *input = &stream->input;
+	size_t before = input->pos + output->pos;
+	z_stream *zlib = &stream->zlib;
+	int status;
+
+	if (stream->zstd) {
+		size_t left = ZSTD_decompressStream(stream->zstd, output, input);
+
+		stream->has_ended = !left && input->pos == input->size;
+		return !ZSTD_isError(left) && input->pos + output->pos > before;
+	}
+	zlib->next_in = (uint8_t *)input->src + input->pos;
+	zlib->avail_in = (uInt)MIN(input->size - input->pos, GIB);
+	zlib->next_out = (uint8_t *)output->dst + output->pos;
+	zlib->avail_out = (uInt)MIN(output->size - output->pos, GIB);
+	status = inflate(zlib, Z_NO_FLUSH);
+	input->pos = zlib->next_in - (const uint8_t *)input->src;
+	output->pos = zlib->next_out - (uint8_t *)output->dst;
+	stream->has_ended = status == Z_STREAM_END;
+	return status == Z_OK || status == Z_STREAM_END;
+}
+
+static int stream__open(struct stream *stream, const struct compressed *compressed)
+{
+	*stream = (struct stream){ .input = { compressed->stream.data, compressed->stream.size } };
+	if (!compressed->stream.size)
+		return -EBADMSG;
+	if (compressed->method == ELFCOMPRESS_ZLIB)
+		return inflateInit(&stream->zlib) == Z_OK ? 0 : -ENOMEM;
+	if (compressed->method != ELFCOMPRESS_ZSTD)
+		return -EBADMSG;
+	stream->zstd = ZSTD_createDStream();
+	return stream->zstd ? 0 : -ENOMEM;
+}
+
+int compression__each_piece(const struct elf_file *elf, const struct elf_section *section,
+			    uint8_t *room, size_t room_size,
+			    int (*visit)(struct bytes piece, void *context), void *context)
+{
+	struct compressed compressed = read_header(elf, section);
+	ZSTD_outBuffer output = { room, room_size, 0 };
+	uint64_t left = compressed.size;
+	struct stream stream;
+	int err = stream__open(&stream, &compressed);
+
+	while (!err && !stream.has_ended) {
+		if (!stream__step(&stream, &output) || output.pos > left) {
+			err = -EBADMSG;
+		} else if (output.pos == room_size || (stream.has_ended && output.pos)) {
+			err = visit((struct bytes){ room, output.pos }, context);
+			left -= output.pos;
+			output.pos = 0;
+		}
+	}
+	inflateEnd(&stream.zlib);
+	ZSTD_freeDStream(stream.zstd);
+	return err ?: left ? -EBADMSG : 0;
 }
 
 static int unxz(lzma_stream *stream, size_t limit, struct mapped_file **out)

@@ -16,6 +16,14 @@ int compression__decompress(const struct elf_file *elf, const struct elf_section
 			    struct bytes *out);
 void compression__free(struct bytes decompressed);
 
+/*
+ * Decompresses it piece by piece into `room`, which all but the last piece fill. Returns the first
+ * error of `visit`, or -EBADMSG if the section is damaged, which may show only at its end.
+ */
+int compression__each_piece(const struct elf_file *elf, const struct elf_section *section,
+			    uint8_t *room, size_t room_size,
+			    int (*visit)(struct bytes piece, void *context), void *context);
+
 /* MiniDebugInfo: the ELF file in .gnu_debugdata. -ENOENT if there is none; -E2BIG over `limit`. */
 int compression__open_mini_debug_info(const struct elf_file *elf, size_t limit,
 				      struct elf_file **out);

@@ -241,3 +241,34 @@ def test_a_small_file_that_would_make_libdw_take_gigabytes_keeps_its_symbols(tmp
         assert all(answer.names == ["work"] for answer in answers)
         assert symbolizer.usage.peak_resident < 128 << 20
         assert symbolizer.finish().count("too much time or memory") == 1
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", "-gdwarf-5 -gz"),
+        ("gcc", "-gdwarf-3 -gz=zlib-gnu"),
+        ("gcc", "-g -gdwarf64 -Wl,--compress-debug-sections=zstd"),
+        ("gcc", "-g -gz -flto"),
+        (CLANG, "-g -gz"),
+    ],
+)
+def test_debug_data_that_stays_compressed_gives_the_same_frames(compiler, flags):
+    sources = ["symbols/many_types.c", *C_SOURCES]
+    program = build(sources, *flags.split(), "-fno-eliminate-unused-debug-types", compiler=compiler)
+    answers, log = symbolize(program, all_code(program), "-c")
+    assert any(len(answer.frames) > 2 for answer in answers)
+    assert (answers, log) == symbolize(program, all_code(program))
+
+
+def test_libc_is_named_alike_in_less_memory_if_its_debug_data_stays_compressed():
+    addresses = sorted(code[len(code) // 2] for code in functions(LIBC, "-D").values() if code)
+    answers, memory = [], []
+    for options in ([], ["-c"]):
+        with Symbolizer(*options, program=PLAIN) as symbolizer:
+            symbolizer.at(LIBC, addresses[:1])
+            memory.append(symbolizer.usage.accounted)
+            answers.append(symbolizer.at(LIBC, addresses))
+    assert sum(bool(answer.frames[0].line) for answer in answers[0]) > len(addresses) / 2
+    assert answers[0] == answers[1]
+    assert memory[1] < 0.55 * memory[0]

@@ -1,13 +1,14 @@
 /*
  * The symbolizer without the profiler, so that tests can ask about every instruction:
  *
- *	symbolize [-d DEBUG_DIR] [-l LIMIT] [-m BUDGET] [-n] [-p PID] [-w MILLISECONDS] < QUESTIONS
+ *	symbolize [-c] [-d DEBUG_DIR] [-l LIMIT] [-m BUDGET] [-n] [-p PID] [-w MS] < QUESTIONS
  *
  * A question is "OFFSET PATH", with the offset in hexadecimal and the path inside PID's root; the
  * paths "[vdso]" and "[kernel]" are special. Its answer is a line: the address, whether it is named
  * and five fields a frame, all between tabs. The line "trim" trims, and "wait" waits for downloads;
  * both are answered with the bytes in use and the peak resident bytes. "grow" has another thread
- * allocate 128 MiB, and no answer. LIMIT is the ledger's.
+ * allocate 128 MiB, and no answer. LIMIT is the ledger's. -c keeps debug data compressed, as an
+ * agent does.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -132,10 +133,12 @@ int main(int argc, char **argv)
 	struct session session = {};
 	char line[4096];
 
-	for (int option; (option = getopt(argc, argv, "d:l:m:np:w:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "cd:l:m:np:w:")) != -1;) {
 		uint64_t number = optarg ? strtoull(optarg, NULL, 10) : 0;
 
-		if (option == 'd')
+		if (option == 'c')
+			config.stays_compressed = true;
+		else if (option == 'd')
 			dir = optarg, config.debug_dirs.count = 1;
 		else if (option == 'l')
 			ledger__set_limit(number, (const size_t[ACCOUNT_COUNT]){});

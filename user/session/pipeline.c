@@ -144,6 +144,7 @@ static int open_name_sources(struct pipeline *pipeline)
 		.debug_dirs = config->debug_dirs,
 		.memory_budget = pipeline->budget.symbols,
 		.lines = config->lines,
+		.stays_compressed = session_config__is_agent(config),
 	};
 	const struct jit_config jit = {
 		.processes = sources->processes,

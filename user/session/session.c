@@ -12,6 +12,7 @@
 #include "base/log_queue.h"
 #include "base/macros.h"
 #include "base/metric.h"
+#include "base/own_pages.h"
 #include "user/bpf/shortfalls.h"
 #include "user/command/command.h"
 #include "user/crash/crash.h"
@@ -343,6 +344,20 @@ static int profile_targets(struct session *session)
 	return err;
 }
 
+/* An agent does not keep the code of each step of its start resident for days. */
+static int open_pipeline(struct session *session)
+{
+	bool is_agent = session_config__is_agent(session->config);
+	int err;
+
+	if (is_agent)
+		own_pages__release();
+	err = pipeline__open(session->config, session->processes, &session->pipeline);
+	if (is_agent)
+		own_pages__release();
+	return err;
+}
+
 int session__run(const struct session_config *config)
 {
 	struct session_config resolved = *config;
@@ -363,7 +378,7 @@ int session__run(const struct session_config *config)
 	if (!err)
 		err = open_destinations(&session);
 	if (!err)
-		err = pipeline__open(&resolved, session.processes, &session.pipeline);
+		err = open_pipeline(&session);
 	if (!err)
 		err = profile_targets(&session);
 	close_session(&session);

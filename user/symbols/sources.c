@@ -125,6 +125,7 @@ static void read_debug_info(struct sources *sources)
 		.search = &debug_files->search,
 		.limit = sources->config.limit,
 		.room = sources->room,
+		.stays_compressed = sources->config.stays_compressed,
 	};
 
 	if (sources->debug_info_read || !sources->config.lines)

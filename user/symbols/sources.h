@@ -22,7 +22,7 @@ struct sources_config {
 	struct debug_files *debug_files;
 	struct debuginfod *debuginfod;
 	bool lines;
-	bool by_address; /* as in struct symbolizer_config */
+	bool by_address, stays_compressed; /* as in struct symbolizer_config */
 	/* In bytes, for each symbol index and for the decompressed DWARF. */
 	size_t limit;
 };

@@ -245,6 +245,7 @@ static void open_sources(struct symbolizer *symbolizer, struct known_file *known
 		.lines = symbolizer->config.lines &&
 			 !(known->problems_reported >> PROBLEM_DWARF_TOO_COSTLY & 1),
 		.by_address = symbolizer->config.by_address,
+		.stays_compressed = symbolizer->config.stays_compressed,
 		.limit = budget ? budget / 2 : LIMIT_WITHOUT_BUDGET,
 	};
 	const struct elf_file *binary;

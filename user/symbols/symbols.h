@@ -24,6 +24,11 @@ struct symbolizer_config {
 	bool lines;
 	/* Each "offset" is an address in the ELF file, which may then be a debug file alone. */
 	bool by_address;
+	/*
+	 * Whether compressed debug data is kept so, and read a unit at a time. For libc that saves
+	 * 10 MiB and costs 60 ms once, which pays in a run that keeps it for long.
+	 */
+	bool stays_compressed;
 };
 
 /* What a profile says of a mapping. Valid until the next call on the symbolizer. */

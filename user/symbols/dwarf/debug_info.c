@@ -8,6 +8,7 @@
 #include "base/hashmap.h"
 #include "base/heap.h"
 #include "base/macros.h"
+#include "user/symbols/dwarf/lone_unit.h"
 #include "user/symbols/dwarf/split_unit.h"
 #include "user/symbols/dwarf/unit_index.h"
 #include "user/symbols/residency.h"
@@ -29,11 +30,13 @@
 struct loaded_unit {
 	struct debug_unit *unit;
 	struct split_unit *split;
+	struct lone_unit *lone;
 };
 
 struct debug_info {
 	struct debug_info_config config;
 	struct debug_sections sections, supplement_sections;
+	struct lone_units *lone_units; /* if set, each unit has a handle of its own */
 	struct unit_index unit_index;
 	bool all_units_indexed;
 	struct debug_info_gaps gaps;
@@ -130,7 +133,38 @@ static void visit_units(struct debug_info *info, Dwarf *dwarf, struct unit_index
 
 	while (may_go_on(info) && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL))
 		if (index && root.cu)
-			unit_index__add_unit(index, &root);
+			unit_index__add_unit(index, &root, unit__header_offset(&root));
+}
+
+/* NULL if it is damaged, or there is no room for it. */
+static struct lone_unit *open_lone(struct debug_info *info, uint64_t offset)
+{
+	struct lone_unit *lone = NULL;
+
+	if (!make_room(info, lone_units__size_at(info->lone_units, offset)) ||
+	    lone_unit__open(info->lone_units, &info->sections, offset, &lone) == -ENOMEM)
+		info->gaps.out_of_room = true;
+	return lone;
+}
+
+/* Opening a unit alone is dear, so those that .debug_aranges has told of are left out. */
+static void index_lone_units(struct debug_info *info)
+{
+	struct hashmap listed = HASHMAP(uint64_t, bool);
+	size_t size;
+
+	unit_index__list_units(info->sections.bytes[DEBUG_ARANGES], &listed);
+	for (uint64_t offset = 0;
+	     may_go_on(info) && (size = lone_units__size_at(info->lone_units, offset));
+	     offset += size) {
+		struct lone_unit *lone =
+			hashmap__find(&listed, &offset) ? NULL : open_lone(info, offset);
+
+		if (lone)
+			unit_index__add_unit(&info->unit_index, &lone->root, offset);
+		lone_unit__free(lone);
+	}
+	hashmap__free(&listed);
 }
 
 static bool sections_fit(const struct debug_info_config *config)
@@ -140,6 +174,22 @@ static bool sections_fit(const struct debug_info_config *config)
 	if (config->supplement)
 		size += debug_sections__size(config->supplement, false, config->limit);
 	return size <= config->limit && symbol_room__make(&config->room, size);
+}
+
+static int load_sections(struct debug_info *info)
+{
+	const struct debug_info_config *config = &info->config;
+	int err;
+
+	if (config->stays_compressed && !config->supplement &&
+	    !lone_units__new(config->elf, &info->lone_units))
+		return debug_sections__load_without(&info->sections, config->elf,
+						    LONE_UNIT_SECTIONS, config->limit);
+	err = debug_sections__load(&info->sections, config->elf, false, config->limit);
+	if (err || !config->supplement)
+		return err;
+	return debug_sections__load(&info->supplement_sections, config->supplement, false,
+				    config->limit - info->sections.memory);
 }
 
 int debug_info__open(const struct debug_info_config *config, struct debug_info **out)
@@ -157,10 +207,7 @@ int debug_info__open(const struct debug_info_config *config, struct debug_info *
 	info->units = HASHMAP(uint32_t, struct loaded_unit);
 	info->split =
 		(struct split_context){ .search = config->search, .skeletons = &info->sections };
-	err = debug_sections__load(&info->sections, config->elf, false, config->limit);
-	if (!err && config->supplement)
-		err = debug_sections__load(&info->supplement_sections, config->supplement, false,
-					   config->limit - info->sections.memory);
+	err = load_sections(info);
 	if (err) {
 		debug_info__free(info);
 		return err;
@@ -178,13 +225,14 @@ int debug_info__open(const struct debug_info_config *config, struct debug_info *
 
 static void end_libdw(struct debug_info *info)
 {
-	if (!info->handle.dwarf)
+	if (!info->handle.dwarf && !info->units.count)
 		return;
 	hashmap__for_each(&info->units, struct loaded_unit, loaded) {
 		debug_unit__free(loaded->unit);
 		if (loaded->split)
 			split_unit__close(loaded->split);
 		free(loaded->split);
+		lone_unit__free(loaded->lone);
 	}
 	hashmap__free(&info->units);
 	info->last_split = NULL;
@@ -208,7 +256,7 @@ static bool is_worth_keeping(const struct debug_info *info)
 	hashmap__for_each(&info->units, const struct loaded_unit, loaded)
 		if (loaded->split)
 			return false;
-	return info->trims_after_use > 1 && !has_given_up(info) &&
+	return (info->trims_after_use > 1 || info->lone_units) && !has_given_up(info) &&
 	       libdw_memory(info) <= MIN(MAX_KEPT_AFTER_TRIM, info->config.limit / 4);
 }
 
@@ -242,6 +290,7 @@ void debug_info__free(struct debug_info *info)
 	end_libdw(info);
 	hashmap__free(&info->units_read);
 	split_file__close(&info->split.package);
+	lone_units__free(info->lone_units);
 	debug_sections__free(&info->sections);
 	debug_sections__free(&info->supplement_sections);
 	vector__free(&info->unit_index.index.ranges);
@@ -250,7 +299,7 @@ void debug_info__free(struct debug_info *info)
 
 static bool begin_libdw(struct debug_info *info)
 {
-	if (info->handle.dwarf)
+	if (info->handle.dwarf || info->lone_units)
 		return true;
 	if (dwarf_handle__open(&info->handle, info->sections.bytes))
 		return false;
@@ -267,13 +316,13 @@ static bool find_root(Dwarf *dwarf, Dwarf_Off offset, Dwarf_Die *root)
 	size_t header_size;
 	Dwarf_Off next;
 
-	return !dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) &&
+	return dwarf && !dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) &&
 	       dwarf_offdie(dwarf, offset + header_size, root) &&
 	       unit__header_offset(root) == offset;
 }
 
 /* What libdw takes while it reads the unit's lines; 0 if it has none. */
-static size_t line_table_cost(const struct debug_info *info, Dwarf_Die *root)
+static size_t line_table_cost(const struct bytes *sections, Dwarf_Die *root)
 {
 	Dwarf_Attribute attribute;
 	struct cursor section;
@@ -282,13 +331,13 @@ static size_t line_table_cost(const struct debug_info *info, Dwarf_Die *root)
 
 	if (dwarf_formudata(dwarf_attr(root, DW_AT_stmt_list, &attribute), &offset))
 		return 0;
-	section = cursor__at(info->sections.bytes[DEBUG_LINE], offset);
+	section = cursor__at(sections[DEBUG_LINE], offset);
 	return cursor__dwarf_entry(&section, &offset_size).size * LINE_TABLE_GROWTH;
 }
 
-static bool line_table_fits(struct debug_info *info, Dwarf_Die *root)
+static bool line_table_fits(struct debug_info *info, const struct bytes *sections, Dwarf_Die *root)
 {
-	size_t cost = line_table_cost(info, root);
+	size_t cost = line_table_cost(sections, root);
 	bool fits = cost <= 2 * info->config.limit && make_room(info, cost);
 
 	info->gaps.line_table_too_large |= !fits;
@@ -323,18 +372,24 @@ static struct split_unit *open_split(struct debug_info *info, struct debug_unit_
 static void load_unit(struct debug_info *info, uint32_t offset, struct loaded_unit *loaded)
 {
 	struct debug_unit_source source = {
-		.info = info->sections.bytes[DEBUG_INFO],
 		.text_start = info->unit_index.text_start,
 		.text_end = info->unit_index.text_end,
 		.may_go_on = may_go_on,
 		.context = info,
 	};
+	const struct bytes *sections = info->sections.bytes;
 	bool first_time;
 
-	if (!find_root(info->handle.dwarf, offset, &source.root))
+	loaded->lone = info->lone_units ? open_lone(info, offset) : NULL;
+	if (loaded->lone) {
+		sections = loaded->lone->bytes;
+		source.root = loaded->lone->root;
+	} else if (!find_root(info->handle.dwarf, offset, &source.root)) {
 		return;
+	}
+	source.info = sections[DEBUG_INFO];
 	source.functions = source.root;
-	source.read_lines = line_table_fits(info, &source.root);
+	source.read_lines = line_table_fits(info, sections, &source.root);
 	loaded->split = open_split(info, &source);
 	loaded->unit = debug_unit__load(&source);
 	if (!loaded->unit)
@@ -354,7 +409,10 @@ static const struct range *find_unit(struct debug_info *info, uint64_t address)
 	/* clang writes no .debug_aranges, so a binary may have them for some units or for none. */
 	info->all_units_indexed = true;
 	info->unit_index.ranges_left = MAX_UNIT_RANGES;
-	visit_units(info, info->handle.dwarf, &info->unit_index);
+	if (info->lone_units)
+		index_lone_units(info);
+	else
+		visit_units(info, info->handle.dwarf, &info->unit_index);
 	range_index__sort(index);
 	return range_index__find(index, address);
 }
@@ -363,11 +421,16 @@ static const struct range *find_unit(struct debug_info *info, uint64_t address)
 static bool libdw_is_full(struct debug_info *info, uint32_t offset)
 {
 	Dwarf_Die root;
+	size_t cost = 0;
 
+	/* A unit's lines are seldom over a quarter of its size. */
+	if (info->lone_units)
+		cost = lone_units__size_at(info->lone_units, offset) * (LINE_TABLE_GROWTH / 4);
+	else if (find_root(info->handle.dwarf, offset, &root))
+		cost = line_table_cost(info->sections.bytes, &root);
 	return info->unit_memory > MIN(info->allowance, info->config.limit / 2) ||
 	       info->units.count >= MAX_LOADED_UNITS || libdw_memory(info) > info->config.limit ||
-	       (find_root(info->handle.dwarf, offset, &root) &&
-		!make_room(info, MIN(line_table_cost(info, &root), 2 * info->config.limit)));
+	       !make_room(info, MIN(cost, 2 * info->config.limit));
 }
 
 static bool begin_lookup(struct debug_info *info)
@@ -462,7 +525,7 @@ size_t debug_info__memory(const struct debug_info *info)
 		return 0;
 	return sizeof(*info) + info->sections.memory + info->supplement_sections.memory +
 	       info->split.package.sections.memory + vector__bytes(&info->unit_index.index.ranges) +
-	       libdw_memory(info);
+	       lone_units__memory(info->lone_units) + libdw_memory(info);
 }
 
 const struct debug_info_gaps *debug_info__gaps(const struct debug_info *info)

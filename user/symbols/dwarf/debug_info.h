@@ -15,6 +15,7 @@ struct debug_info_config {
 	/* For decompressed sections, and as much again for what libdw builds. */
 	size_t limit;
 	struct symbol_room room;
+	bool stays_compressed; /* as in struct symbolizer_config */
 };
 
 struct debug_info;

@@ -46,32 +46,43 @@ size_t debug_sections__size(const struct elf_file *elf, bool split, size_t limit
 	return total;
 }
 
-int debug_sections__load(struct debug_sections *sections, const struct elf_file *elf, bool split,
-			 size_t limit)
+static int load(struct debug_sections *sections, const struct elf_file *elf, bool split,
+		unsigned int left_out, size_t limit)
 {
-	size_t memory = debug_sections__size(elf, split, limit);
 	int err = 0;
 
 	*sections = (struct debug_sections){};
-	if (memory > limit)
+	if (debug_sections__size(elf, split, limit) > limit)
 		return -E2BIG;
 	for (size_t i = 0; i < DEBUG_SECTION_COUNT && !err; i++) {
 		const struct elf_section *found = find_section(elf, i, split);
 
-		if (!found)
+		if (!found || left_out >> i & 1)
 			continue;
 		sections->decompressed[i] = compression__full_size(elf, found);
 		if (sections->decompressed[i])
 			err = compression__decompress(elf, found, &sections->bytes[i]);
 		else
 			sections->bytes[i] = found->bytes;
+		sections->memory += sections->decompressed[i] ? sections->bytes[i].size : 0;
 	}
-	sections->memory = memory;
-	if (memory)
+	if (sections->memory)
 		elf_file__release_pages(elf);
 	if (err)
 		debug_sections__free(sections);
 	return err;
+}
+
+int debug_sections__load(struct debug_sections *sections, const struct elf_file *elf, bool split,
+			 size_t limit)
+{
+	return load(sections, elf, split, 0, limit);
+}
+
+int debug_sections__load_without(struct debug_sections *sections, const struct elf_file *elf,
+				 unsigned int left_out, size_t limit)
+{
+	return load(sections, elf, false, left_out, limit);
 }
 
 void debug_sections__free(struct debug_sections *sections)

@@ -39,6 +39,9 @@ size_t debug_sections__size(const struct elf_file *elf, bool split, size_t limit
 /* `split` takes the ".dwo" sections. -E2BIG if they decompress to over `limit` bytes. */
 int debug_sections__load(struct debug_sections *sections, const struct elf_file *elf, bool split,
 			 size_t limit);
+/* Leaves empty the sections whose bits are in `left_out`. The limit is still for all. */
+int debug_sections__load_without(struct debug_sections *sections, const struct elf_file *elf,
+				 unsigned int left_out, size_t limit);
 void debug_sections__free(struct debug_sections *sections);
 
 /* A zeroed one is closed. */

@@ -1,9 +1,12 @@
 #include "user/symbols/dwarf/unit_index.h"
 
+#include <errno.h>
+
 #include "base/macros.h"
 
 /* The padding between two functions. */
 #define SMALL_GAP 64
+#define MAX_LISTED_UNITS (256 * KIB)
 
 static void add_range(struct unit_index *units, uint64_t start, uint64_t size, uint64_t unit)
 {
@@ -55,17 +58,32 @@ void unit_index__add_aranges(struct unit_index *units, struct bytes aranges)
 	}
 }
 
+int unit_index__list_units(struct bytes aranges, struct hashmap *offsets)
+{
+	struct cursor section = cursor__at(aranges, 0);
+
+	while (cursor__left(&section) && offsets->count < MAX_LISTED_UNITS) {
+		size_t offset_size;
+		struct cursor set = cursor__at(cursor__dwarf_entry(&section, &offset_size), 2);
+		uint64_t unit = cursor__uint(&set, offset_size);
+
+		if (cursor__left(&set) && !hashmap__insert(offsets, &unit, NULL))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 Dwarf_Off unit__header_offset(Dwarf_Die *root)
 {
 	return dwarf_dieoffset(root) - dwarf_cuoffset(root);
 }
 
-void unit_index__add_unit(struct unit_index *units, Dwarf_Die *root)
+void unit_index__add_unit(struct unit_index *units, Dwarf_Die *root, uint64_t offset)
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 
 	while (may_read(units) && (next = dwarf_ranges(root, next, &base, &start, &end)) > 0)
 		if (start < end)
-			add_range(units, start, end - start, unit__header_offset(root));
+			add_range(units, start, end - start, offset);
 }

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/cursor.h"
+#include "base/hashmap.h"
 #include "user/symbols/range_index.h"
 
 struct unit_index {
@@ -16,7 +17,11 @@ struct unit_index {
 };
 
 void unit_index__add_aranges(struct unit_index *units, struct bytes aranges);
-void unit_index__add_unit(struct unit_index *units, Dwarf_Die *root);
+/* `offset` is that of the unit's header in the file's .debug_info. */
+void unit_index__add_unit(struct unit_index *units, Dwarf_Die *root, uint64_t offset);
+
+/* Fills a map from uint64_t with the offset of each unit that .debug_aranges lists. */
+int unit_index__list_units(struct bytes aranges, struct hashmap *offsets);
 
 Dwarf_Off unit__header_offset(Dwarf_Die *root);
 
