@@ -14,6 +14,7 @@
 #include "user/collect/sample_counts.h"
 
 #define STOP_PATIENCE (10 * SECOND)
+#define LONG_UNSEEN (1200 * MILLISECOND)
 
 struct drain {
 	struct programs *programs;
@@ -27,6 +28,7 @@ struct drain {
 	struct ring_buffer *ring;
 	size_t round_bytes;
 	struct batch batch;
+	uint64_t last_locked;
 	uint64_t dropped; /* for lack of memory */
 };
 
@@ -57,7 +59,8 @@ static void run(void *argument)
 	while (poll(waits, 2, -1) < 0 || !drain->thread.stopping) {
 		pthread_mutex_lock(&drain->thread.lock);
 		read_ring(drain);
-		if (batch__bytes(&drain->batch) > drain->budget)
+		if (batch__bytes(&drain->batch) > drain->budget ||
+		    clock__monotonic() > drain->last_locked + LONG_UNSEEN)
 			eventfd_write(drain->full_fd, 1);
 		pthread_mutex_unlock(&drain->thread.lock);
 	}
@@ -81,6 +84,7 @@ int drain__start(struct programs *programs, size_t budget, size_t limit, drain_r
 		.thread = THREAD_INITIALIZER,
 		.batch = BATCH_EMPTY(limit),
 		.budget = budget,
+		.last_locked = clock__monotonic(),
 		.full_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
 	drain->bytes = metric__counter("sample_bytes", "Bytes of samples that left the kernel.");
@@ -116,12 +120,18 @@ int drain__full_fd(const struct drain *drain)
 	return drain->full_fd;
 }
 
+uint64_t drain__bytes_read(const struct drain *drain)
+{
+	return metric__get(drain->bytes);
+}
+
 struct batch *drain__lock(struct drain *drain)
 {
 	eventfd_t unused;
 
 	pthread_mutex_lock(&drain->thread.lock);
 	eventfd_read(drain->full_fd, &unused);
+	drain->last_locked = clock__monotonic();
 	read_ring(drain);
 	metric__set(drain->lost,
 		    drain->dropped + programs__tally(drain->programs, TALLY_LOST_SAMPLES));

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct batch;
 struct drain;
@@ -15,8 +16,14 @@ typedef int drain_reader(const void *record, struct batch *batch, void *context)
 int drain__start(struct programs *programs, size_t budget, size_t limit, drain_reader *read,
 		 void *context, struct drain **out);
 
-/* It is readable from when the batch outgrows its budget, until the next drain__lock. */
+/*
+ * It is readable from when the batch outgrows its budget, or the ring fills while the batch has not
+ * been looked at for well over a second, until the next drain__lock.
+ */
 int drain__full_fd(const struct drain *drain);
+
+/* Of all the records that have been read. */
+uint64_t drain__bytes_read(const struct drain *drain);
 
 /* Returns false if the thread is abandoned. */
 bool drain__stop(struct drain *drain);

@@ -22,6 +22,10 @@
 
 #define POLL_PERIOD (250 * MILLISECOND)
 #define AGE_PERIOD (5 * SECOND)
+/* It waits this much longer for another reason to wake. A root must be closed within 30 s. */
+#define AGE_SLACK (3 * SECOND)
+/* An exit is heard of before the process is gone. */
+#define POLLING_AFTER_NEWS (2 * POLL_PERIOD)
 #define STOP_PATIENCE (2 * SECOND)
 /* All new files wait meanwhile, and one that was only slow is asked for again by its next sample.
  */
@@ -42,6 +46,10 @@ struct discover {
 	uint64_t rest;           /* for which new mappings may wait */
 	pid_t scanned_pid;
 	unsigned int scanned_mappings;
+	uint64_t next_poll, next_age;
+	uint64_t last_news; /* of a mapping, a process or a notice */
+	bool watches_jits;
+	atomic_bool is_idle;
 
 	struct thread thread; /* its lock is for all below */
 	uint64_t requests, answers;
@@ -307,30 +315,43 @@ static void do_round(struct discover *discover)
 	pthread_mutex_unlock(&discover->thread.lock);
 }
 
+/* Does what is due by the clock, and returns when the thread must next wake for that. */
+static uint64_t tend(struct discover *discover)
+{
+	uint64_t now = clock__monotonic();
+
+	if (discover->round_fill || discover->round_notices)
+		discover->last_news = now;
+	if (now >= discover->next_poll) {
+		discover->watches_jits = jit__poll(discover->config.jit);
+		cgroup_filter__reconsider(&discover->cgroups);
+		discover->next_poll = now + POLL_PERIOD;
+	}
+	if (now >= discover->next_age) {
+		processes__age(discover->config.processes);
+		discover->next_age = now + AGE_PERIOD;
+	}
+	/* News since the last poll may be of a process to watch. */
+	if (discover->last_news + POLL_PERIOD > discover->next_poll ||
+	    discover->cgroups.undecided.count)
+		return discover->next_poll;
+	if (discover->watches_jits &&
+	    (!discover->is_idle || now < discover->last_news + POLLING_AFTER_NEWS))
+		return discover->next_poll;
+	return discover->next_age + AGE_SLACK;
+}
+
 static void run(void *argument)
 {
 	struct discover *discover = argument;
-	uint64_t next_poll = 0, next_age = 0;
 
 	errands__set_patience(FILE_PATIENCE);
 	health__note_work(DUTY_DISCOVERY);
 	scan_targets(discover);
 	while (!discover->thread.stopping) {
-		uint64_t now;
-
 		do_round(discover);
 		health__note_progress(DUTY_DISCOVERY, true);
-		now = clock__monotonic();
-		if (now >= next_poll) {
-			jit__poll(discover->config.jit);
-			cgroup_filter__reconsider(&discover->cgroups);
-			next_poll = now + POLL_PERIOD;
-		}
-		if (now >= next_age) {
-			processes__age(discover->config.processes);
-			next_age = now + AGE_PERIOD;
-		}
-		wait_for_work(discover, next_poll);
+		wait_for_work(discover, tend(discover));
 	}
 	/* The last JIT files to clean up may be among these. */
 	do_round(discover);
@@ -378,6 +399,12 @@ int discover__start(const struct discover_config *config, struct discover **out)
 bool discover__stop(struct discover *discover)
 {
 	return !discover || thread__stop(&discover->thread, STOP_PATIENCE);
+}
+
+void discover__set_idle(struct discover *discover, bool is_idle)
+{
+	if (atomic_exchange(&discover->is_idle, is_idle) && !is_idle)
+		thread__wake(&discover->thread);
 }
 
 void discover__catch_up(struct discover *discover, uint64_t deadline)

@@ -34,5 +34,8 @@ int discover__start(const struct discover_config *config, struct discover **out)
 bool discover__stop(struct discover *discover);
 void discover__free(struct discover *discover);
 
+/* While the targets hardly run, their map files do not grow, and the thread sleeps for longer. */
+void discover__set_idle(struct discover *discover, bool is_idle);
+
 /* Waits until all that has happened so far has been dealt with, or until the deadline. */
 void discover__catch_up(struct discover *discover, uint64_t deadline);

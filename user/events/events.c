@@ -299,6 +299,11 @@ size_t events__tick(struct events *events)
 	return bytes;
 }
 
+uint64_t events__bytes_read(const struct events *events)
+{
+	return drain__bytes_read(events->drain);
+}
+
 void events__end_profile(struct events *events)
 {
 	struct batch *batch = drain__lock(events->drain);

@@ -42,6 +42,9 @@ bool events__await_mappings(const struct events *events);
  */
 size_t events__tick(struct events *events);
 
+/* Of all the records that have left the kernel, as of the last tick or later. */
+uint64_t events__bytes_read(const struct events *events);
+
 /* It is readable when those have outgrown their budget since the last tick. */
 int events__full_fd(const struct events *events);
 

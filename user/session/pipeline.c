@@ -28,6 +28,9 @@
 #define CATCH_UP_TIMEOUT (2 * SECOND)
 #define SITES_TIMEOUT (3 * SECOND_OF_WORK)
 #define DOWNLOAD_TIMEOUT_MS 60000
+#define TICK SECOND
+/* About two samples. */
+#define IDLE_BYTES_PER_SECOND 512
 #define AGE_PERIOD (5 * SECOND)
 #define MOST_COPIED (24 * MIB)
 #define AGENT_PRELOAD_LIMIT (4 * MIB)
@@ -46,6 +49,8 @@ struct pipeline {
 	uint64_t stop_time;
 	uint64_t next_age;
 	uint64_t refusals; /* of memory for tables, as of the last tick */
+	uint64_t last_tick, bytes_at_last_tick;
+	bool is_idle;
 };
 
 static int load_programs(struct pipeline *pipeline)
@@ -423,6 +428,25 @@ int pipeline__tick_fd(const struct pipeline *pipeline)
 	return events__full_fd(pipeline->sources.events);
 }
 
+/* Few samples bring little to measure or to make room for. A burst makes the tick's fd readable. */
+static void note_idleness(struct pipeline *pipeline)
+{
+	uint64_t now = clock__monotonic(), bytes = events__bytes_read(pipeline->sources.events);
+	uint64_t elapsed = MAX(now - MAX(pipeline->last_tick, pipeline->profile_start), TICK);
+
+	pipeline->is_idle =
+		session_config__is_agent(pipeline->config) &&
+		(bytes - pipeline->bytes_at_last_tick) / IDLE_BYTES_PER_SECOND < elapsed / SECOND;
+	pipeline->last_tick = now;
+	pipeline->bytes_at_last_tick = bytes;
+	discover__set_idle(pipeline->discover, pipeline->is_idle);
+}
+
+uint64_t pipeline__next_tick(const struct pipeline *pipeline)
+{
+	return MAX(clock__monotonic() + TICK, pipeline->is_idle ? pipeline->next_age : 0);
+}
+
 bool pipeline__tick(struct pipeline *pipeline)
 {
 	struct binaries *binaries = pipeline->sources.binaries;
@@ -445,6 +469,7 @@ bool pipeline__tick(struct pipeline *pipeline)
 			pipeline->next_age = 0;
 		}
 	}
+	note_idleness(pipeline);
 	return filling__is_worth_uploading(pipeline->profile, pipeline->budget.profile);
 }
 

@@ -31,11 +31,15 @@ int pipeline__start(struct pipeline *pipeline);
 void pipeline__stop(struct pipeline *pipeline);
 
 /*
- * Call about once a second, and when pipeline__tick_fd is readable: updates the counters, and keeps
- * memory within its limit. Returns true if an agent should take its profile now, as it is full.
+ * Call at pipeline__next_tick, and when pipeline__tick_fd is readable: updates the counters, and
+ * keeps memory within its limit. Returns true if an agent should take its profile now, as it is
+ * full.
  */
 bool pipeline__tick(struct pipeline *pipeline);
 int pipeline__tick_fd(const struct pipeline *pipeline);
+
+/* In a second; for an agent whose targets hardly run, in up to five. */
+uint64_t pipeline__next_tick(const struct pipeline *pipeline);
 
 /* Hands over the profile of the time since the last call. Sampling goes on. Logs why it fails. */
 int pipeline__take_profile(struct pipeline *pipeline, struct profile **out);

@@ -27,7 +27,6 @@
 #define LOG_PATIENCE (2 * SECOND)
 /* An agent names a slow file's frames in a later interval. A single run has one chance. */
 #define SINGLE_RUN_FILE_PATIENCE (5 * SECOND)
-#define TICK SECOND
 /* So that a watcher soon has something to show. */
 #define FIRST_WATCHED_INTERVAL (500 * MILLISECOND)
 #define LIVE_LINE_TICK (250 * MILLISECOND)
@@ -208,7 +207,8 @@ static void sample_until_the_end(struct session *session)
 
 	while (!stop_conditions__wait(
 		session->stop, pipeline__tick_fd(session->pipeline),
-		MIN(MIN(end, interval_end), now + (live ? LIVE_LINE_TICK : TICK)))) {
+		MIN(MIN(end, interval_end),
+		    live ? now + LIVE_LINE_TICK : pipeline__next_tick(session->pipeline)))) {
 		now = clock__monotonic();
 		if (now >= end)
 			break;

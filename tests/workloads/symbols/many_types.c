@@ -1,4 +1,5 @@
 /* A unit with over 256 KiB of .debug_info, if the compiler keeps the types that are not used. */
+/* clang-format off */
 #define ONE(n) struct type_##n { int a, b, c, d, e, f, g, h; };
 #define FOUR(n) ONE(n##0) ONE(n##1) ONE(n##2) ONE(n##3)
 #define SIXTEEN(n) FOUR(n##0) FOUR(n##1) FOUR(n##2) FOUR(n##3)

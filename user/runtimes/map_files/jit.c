@@ -116,13 +116,17 @@ void jit__notice_reading(struct jit *jit, const struct process_key *key,
 						 is_read, copy });
 }
 
-void jit__poll(struct jit *jit)
+bool jit__poll(struct jit *jit)
 {
+	bool any_living;
+
 	if (pthread_mutex_trylock(&jit->lock))
-		return;
+		return true;
 	take_notices(jit);
 	jit_table__poll(&jit->table);
+	any_living = !TAILQ_EMPTY(&jit->table.living);
 	pthread_mutex_unlock(&jit->lock);
+	return any_living;
 }
 
 /* The reading itself waits for jit__resolve(), and so is spared for processes with no samples. */

@@ -51,8 +51,11 @@ void jit__notice_mapping(struct jit *jit, pid_t pid, const char *path);
 void jit__notice_reading(struct jit *jit, const struct process_key *key,
 			 const struct runtime *runtime, bool is_read, const char *problem);
 
-/* Call a few times a second: reads a bounded part of what is new, and notes exits. */
-void jit__poll(struct jit *jit);
+/*
+ * Reads a bounded part of what is new, and notes exits. While it returns true, there are processes
+ * to watch: call it a few times a second if they may be running.
+ */
+bool jit__poll(struct jit *jit);
 
 /* Reads everything that has been written so far. Call it before a round of jit__resolve(). */
 void jit__refresh(struct jit *jit);

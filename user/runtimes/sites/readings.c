@@ -15,6 +15,8 @@
 #define MOST_PROCESSES 4096
 #define MOST_READS_PER_SITE 16384
 #define AGE_PERIOD (5 * SECOND)
+/* An agent's interval wakes the thread anyway, so ageing waits this much longer for that. */
+#define AGE_SLACK (11 * SECOND)
 
 /* Each wait is a quarter longer than the last, so they take about 10 s together. */
 #define FIRST_WAIT (2 * MILLISECOND)
@@ -230,7 +232,7 @@ uint64_t readings__tend(struct readings *readings)
 
 	if (ages)
 		readings->next_age = now + AGE_PERIOD;
-	next = readings->next_age;
+	next = readings->next_age + AGE_SLACK;
 	hashmap__for_each(&readings->by_pid, struct read_process *, slot) {
 		struct read_process *process = *slot;
 
