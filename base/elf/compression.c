@@ -139,7 +139,8 @@ static bool stream__step(struct stream *stream, ZSTD_outBuffer *output)
 
 static int stream__open(struct stream *stream, const struct compressed *compressed)
 {
-	*stream = (struct stream){ .input = { compressed->stream.data, compressed->stream.size } };
+	*stream =
+		(struct stream){ .input = { compressed->stream.data, compressed->stream.size, 0 } };
 	if (!compressed->stream.size)
 		return -EBADMSG;
 	if (compressed->method == ELFCOMPRESS_ZLIB)
