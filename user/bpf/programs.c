@@ -19,6 +19,7 @@
 #include "user/bpf/map_size.h"
 #include "user/bpf/object.h"
 #include "user/bpf/staged_program.h"
+#include "user/bpf/used_maps.h"
 #include "user/host/host.h"
 
 /* The analyzer assumes that a function of a system header frees nothing. */
@@ -27,9 +28,24 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 #include "kernel/profiler.skel.h"
 
 /* The skeleton knows a variable's type, but its place only in the newest object. */
-#define VARIABLE(programs, name)                                                   \
-	(*(__typeof__((programs)->skeleton->bss->name) *)object_section__variable( \
-		&(programs)->variables, #name))
+#define FOR_EACH_VARIABLE(X) \
+	X(sampling);         \
+	X(table_reuses);     \
+	X(entries_version);  \
+	X(identity);         \
+	X(interpreters);     \
+	X(code_epoch);       \
+	X(sent_code);        \
+	X(memory_request);   \
+	X(memory_reply);     \
+	X(memory_location)
+#define VARIABLE(programs, name) (*(programs)->variables.name)
+
+struct variables {
+#define X(name) __typeof__(((struct profiler_bpf__bss *)0)->name) *(name)
+	FOR_EACH_VARIABLE(X);
+#undef X
+};
 
 /* The inode of the first PID namespace, the same on every kernel. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -41,7 +57,8 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 struct programs {
 	struct profiler_bpf *skeleton;
-	struct object_section variables, constants;
+	struct variables variables;
+	struct object_section constants;
 	struct program_settings *settings;
 	struct pid_sets *pid_sets; /* NULL when everything is a target */
 	const struct bpf_program *at_ticks;
@@ -290,29 +307,37 @@ static void choose_shared_parts(struct programs *programs)
 	bpf_program__set_autoload(skeleton->progs.follow_exec, has_filter(settings));
 	bpf_program__set_autoload(skeleton->progs.match_running,
 				  settings->by_cgroup || settings->name_count);
-	bpf_object__for_each_map(map, skeleton->obj) {
-		/* Each takes a descriptor, so these are created only if they are given a size. */
-		if (strstr(bpf_map__name(map), "_walker") || strstr(bpf_map__name(map), "rss_") ||
-		    map == skeleton->maps.sent_spawns || map == skeleton->maps.noted_calls ||
-		    map == skeleton->maps.timed_threads)
-			bpf_map__set_autocreate(map, false);
-		/* Any other is created even if no program uses it, and cannot be empty. */
-		if (!bpf_map__max_entries(map))
-			bpf_map__set_max_entries(map, 1);
-	}
+	/* A map is created if it is given a size, or if a program names it. */
+	bpf_object__for_each_map(map, skeleton->obj)
+		bpf_map__set_autocreate(map, bpf_map__is_internal(map));
+}
+
+static void create_if_map(const char *name, void *object)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+
+	if (!map)
+		return;
+	bpf_map__set_autocreate(map, true);
+	if (!bpf_map__max_entries(map))
+		bpf_map__set_max_entries(map, 1);
 }
 
 static int open_object(struct programs *programs)
 {
 	struct profiler_bpf *skeleton = programs->skeleton = calloc(1, sizeof(*skeleton));
 	int err = skeleton ? profiler_bpf__create_skeleton(skeleton) : -ENOMEM;
+	struct object_section variables;
 
 	if (err)
 		return err;
 	err = object__open(skeleton->skeleton, &programs->types_fd);
 	if (err)
 		return err;
-	programs->variables = object__section(skeleton->obj, ".bss", skeleton->bss);
+	variables = object__section(skeleton->obj, ".bss", skeleton->bss);
+#define X(name) programs->variables.name = object_section__variable(&variables, #name)
+	FOR_EACH_VARIABLE(X);
+#undef X
 	programs->constants = object__section(skeleton->obj, ".rodata", skeleton->rodata);
 	programs->settings = object_section__variable(&programs->constants, "settings");
 	return 0;
@@ -414,8 +439,12 @@ static int start_following(struct programs *programs)
 
 int programs__load(struct programs *programs)
 {
-	int err;
+	const struct profiler_bpf *skeleton = programs->skeleton;
+	int err = used_maps__visit(skeleton->obj, skeleton->skeleton->data, create_if_map,
+				   skeleton->obj);
 
+	if (err)
+		return log__cannot_start("to profile", err);
 	size_shared_maps(programs);
 	locked_memory__raise_limit();
 	err = object__load(programs->skeleton->skeleton, programs->types_fd);
