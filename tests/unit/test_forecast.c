@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,7 +43,7 @@ static void shell_scripts_and_builds_may_start_any(void **state)
 
 static unsigned int forecast_script(const char *first_line)
 {
-	char path[] = "/tmp/ebpfprof-test-XXXXXX";
+	char path[] = "/tmp/ebpfprof-test-XXXXXX", relative[sizeof(path)];
 	int fd = mkstemp(path);
 	unsigned int runtimes;
 
@@ -50,6 +51,9 @@ static unsigned int forecast_script(const char *first_line)
 	assert_int_equal(fchmod(fd, 0700), 0);
 	close(fd);
 	runtimes = FORECAST(path);
+	assert_int_equal(chdir("/tmp"), 0);
+	snprintf(relative, sizeof(relative), ".%s", path + strlen("/tmp"));
+	assert_int_equal(FORECAST("nice", relative), runtimes);
 	unlink(path);
 	return runtimes;
 }

@@ -71,7 +71,7 @@ static void add_word(struct forecast *forecast, const char *word)
 	    !strcmp(strrchr(name, '.') ?: "", ".sh"))
 		forecast->runtimes = ALL_RUNTIMES;
 	/* Any other path may be on a file system that has stalled. */
-	if (!forecast->words || name == word)
+	if (!forecast->words || name == word || (name == word + 2 && word[0] == '.'))
 		forecast->runtimes |= runtimes_of_script(word);
 	forecast->words++;
 }
