@@ -1,4 +1,4 @@
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,baseline depth depth-fp objects operations server trap)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,baseline depth depth-fp objects operations server service trap)
 BENCH_WORKLOAD = $(call show,CC) $(CC) -O2 $(COMPILE) -o $@ $<
 
 bench: ## Measure the costs in docs/performance.md; ROWS='depth startup' and REPEATS=N narrow it (with sudo)
