@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 static uint64_t seed;
+uint64_t hash__word_seed;
 
 __attribute__((constructor)) static void choose_seed(void)
 {
@@ -14,6 +15,7 @@ __attribute__((constructor)) static void choose_seed(void)
 
 	if (random)
 		seed = XXH3_64bits(random, 16);
+	hash__word_seed = XXH3_64bits(&seed, sizeof(seed));
 }
 
 uint64_t hash__bytes(const void *bytes, size_t size)

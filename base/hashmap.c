@@ -38,15 +38,35 @@ static uint8_t tag_of(uint64_t hash)
 	return TAG_LIVE | (uint8_t)(hash >> 57);
 }
 
-static void *find(const struct hashmap *map, const void *key, uint64_t hash)
+static uint64_t word_at(const void *key)
+{
+	uint64_t word;
+
+	memcpy(&word, key, sizeof(word));
+	return word;
+}
+
+/* Frames and addresses are one word, and are looked up far more often than any other key. */
+static inline uint64_t hash_of(const struct hashmap *map, const void *key)
+{
+	return map->key_size == sizeof(uint64_t) ? hash__word(word_at(key))
+						 : hash__bytes(key, map->key_size);
+}
+
+static inline bool are_equal(const struct hashmap *map, const void *left, const void *right)
+{
+	return map->key_size == sizeof(uint64_t) ? word_at(left) == word_at(right)
+						 : memcmp(left, right, map->key_size) == 0;
+}
+
+static inline void *find(const struct hashmap *map, const void *key, uint64_t hash)
 {
 	size_t mask = map->capacity - 1;
 
 	if (!map->count)
 		return NULL;
 	for (size_t slot = hash & mask; map->tags[slot] != TAG_EMPTY; slot = (slot + 1) & mask)
-		if (map->tags[slot] == tag_of(hash) &&
-		    memcmp(entry_at(map, slot), key, map->key_size) == 0)
+		if (map->tags[slot] == tag_of(hash) && are_equal(map, entry_at(map, slot), key))
 			return entry_at(map, slot) + value_offset(map);
 	return NULL;
 }
@@ -83,8 +103,7 @@ static bool rebuild(struct hashmap *map)
 		const char *entry = entry_at(&old, slot);
 
 		if (old.tags[slot] & TAG_LIVE)
-			memcpy(claim(map, hash__bytes(entry, map->key_size)), entry,
-			       entry_size(map));
+			memcpy(claim(map, hash_of(map, entry)), entry, entry_size(map));
 	}
 	free(old.entries);
 	return true;
@@ -98,12 +117,12 @@ void hashmap__free(struct hashmap *map)
 
 void *hashmap__find(const struct hashmap *map, const void *key)
 {
-	return find(map, key, hash__bytes(key, map->key_size));
+	return map->count ? find(map, key, hash_of(map, key)) : NULL;
 }
 
 void *hashmap__insert(struct hashmap *map, const void *key, bool *added)
 {
-	uint64_t hash = hash__bytes(key, map->key_size);
+	uint64_t hash = hash_of(map, key);
 	char *entry = find(map, key, hash);
 
 	if (added)

@@ -54,12 +54,11 @@ static size_t highest_cost(const struct batch *batch)
 	return cost;
 }
 
-static size_t cost_of_next(struct slices *slices)
+static size_t cost_of(struct slices *slices, const struct batch_entry *entry)
 {
 	size_t count;
-	const uint64_t *words = words_of(slices->batch, slices->next, &count);
-	size_t cost =
-		SAMPLE_COST + count * FRAME_COST + track__count(slices->next->track) * MOMENT_COST;
+	const uint64_t *words = words_of(slices->batch, entry, &count);
+	size_t cost = SAMPLE_COST + count * FRAME_COST + track__count(entry->track) * MOMENT_COST;
 
 	for (size_t i = 0; i < count; i++) {
 		bool added;
@@ -70,12 +69,27 @@ static size_t cost_of_next(struct slices *slices)
 	return cost;
 }
 
+static bool fits_whole(struct slices *slices, size_t bytes)
+{
+	size_t cost = 0;
+
+	if (highest_cost(slices->batch) <= bytes)
+		return true;
+	hashmap__for_each(&slices->batch->totals, const struct batch_entry, entry) {
+		cost += cost_of(slices, entry);
+		if (cost > bytes)
+			break;
+	}
+	slices__forget_names(slices);
+	return cost <= bytes;
+}
+
 const struct batch *slices__next(struct slices *slices, size_t bytes)
 {
 	const struct hashmap *totals = &slices->batch->totals;
 	size_t cost = 0;
 
-	if (!slices->slice.totals.count && highest_cost(slices->batch) <= bytes) {
+	if (!slices->slice.totals.count && fits_whole(slices, bytes)) {
 		slices->next = NULL;
 		return slices->batch;
 	}
@@ -87,7 +101,7 @@ const struct batch *slices__next(struct slices *slices, size_t bytes)
 		if (!entry)
 			return NULL;
 		*entry = *slices->next;
-		cost += cost_of_next(slices);
+		cost += cost_of(slices, slices->next);
 		slices->next = hashmap__next(totals, slices->next);
 	} while (slices->next && cost < bytes);
 	return &slices->slice;

@@ -120,20 +120,29 @@ bool *profile__used_locations(const struct profile *profile, unsigned events)
 	return used;
 }
 
-static bool is_printable_ascii(const char *string)
+/* Eight bytes at a time: subtracting ' ' or adding 1 sets the top bit of a byte that is not. */
+static bool is_printable_ascii(const char *string, size_t length)
 {
+	const uint64_t each_byte = UINT64_MAX / UINT8_MAX;
+	uint64_t word, outside = 0;
+
+	for (; length >= sizeof(word); string += sizeof(word), length -= sizeof(word)) {
+		memcpy(&word, string, sizeof(word));
+		outside |= word | (word - each_byte * ' ') | (word + each_byte);
+	}
 	while (*string >= ' ' && *string <= '~')
 		string++;
-	return !*string;
+	return !*string && !(outside & each_byte * 0x80);
 }
 
 int profile__add_text(struct pool *pool, const char *string)
 {
+	size_t length = string ? strlen(string) : 0;
 	char *copy;
 	int id;
 
-	if (!string || is_printable_ascii(string))
-		return pool__add_string(pool, string ? string : "");
+	if (!length || is_printable_ascii(string, length))
+		return pool__add(pool, length ? string : "", length);
 	copy = strdup(string);
 	if (!copy)
 		return -ENOMEM;
