@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <stdio.h>
 
+#include "base/hashmap.h"
 #include "base/macros.h"
 #include "user/symbols/range_index.h"
 
@@ -14,13 +15,19 @@
 #define LIBDW_ROW_BYTES 64
 #define LIBDW_FILE_BYTES 128
 #define MAX_ORIGINS 16
+#define MAX_KEPT_CALL_RANGES (32 * KIB)
 #define NO_CALL UINT32_MAX
 
-/* An inlined call in the function that was last looked at. */
+/* An inlined call in a function that has been looked at. */
 struct call {
 	uint32_t die;
 	uint32_t parent;
 	uint32_t depth;
+};
+
+/* A function's part of `call_ranges`. */
+struct call_span {
+	uint32_t first, end;
 };
 
 /* A DIE is kept as its distance from the unit's root. */
@@ -35,7 +42,7 @@ struct debug_unit {
 	uint8_t offset_size;
 	size_t ranges_left;
 	struct range_index functions;
-	uint32_t current_function;
+	struct hashmap spans; /* by function */
 	VECTOR(struct call) calls;
 	struct range_index call_ranges;
 };
@@ -190,6 +197,7 @@ struct debug_unit *debug_unit__load(const struct debug_unit_source *source)
 	if (!unit)
 		return NULL;
 	unit->source = *source;
+	unit->spans = HASHMAP(uint32_t, struct call_span);
 	root = &unit->source.root;
 	unit->directory = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
 	dwarf_formaddr(dwarf_attr(root, DW_AT_low_pc, &attribute), &unit->base_address);
@@ -206,6 +214,7 @@ void debug_unit__free(struct debug_unit *unit)
 	if (!unit)
 		return;
 	vector__free(&unit->functions.ranges);
+	hashmap__free(&unit->spans);
 	vector__free(&unit->calls);
 	vector__free(&unit->call_ranges.ranges);
 	free(unit);
@@ -215,18 +224,16 @@ size_t debug_unit__memory(const struct debug_unit *unit)
 {
 	return LIBDW_UNIT_BYTES + unit->row_count * LIBDW_ROW_BYTES +
 	       unit->file_count * LIBDW_FILE_BYTES + vector__bytes(&unit->functions.ranges) +
-	       vector__bytes(&unit->calls) + vector__bytes(&unit->call_ranges.ranges);
+	       hashmap__bytes(&unit->spans) + vector__bytes(&unit->calls) +
+	       vector__bytes(&unit->call_ranges.ranges);
 }
 
-/* Addresses come in order, so one reading of a function serves all of its samples. */
 static void read_calls(struct debug_unit *unit, uint32_t function)
 {
 	struct walk walk = { .die = die_at(unit, function) };
 	uint32_t parent = NO_CALL;
 	int64_t nested_function = INT64_MAX;
 
-	unit->current_function = function;
-	unit->calls.count = unit->call_ranges.ranges.count = 0;
 	unit->ranges_left = MAX_RANGES_PER_WALK;
 	while (walk__next(unit, &walk) && unit->calls.count < MAX_RANGES_PER_WALK) {
 		struct call call = { distance_of(unit, &walk.die), 0, (uint32_t)walk.depth };
@@ -247,10 +254,31 @@ static void read_calls(struct debug_unit *unit, uint32_t function)
 	}
 }
 
-/* Parents come before their children, so the last match is the innermost. */
-static uint32_t innermost_call(const struct debug_unit *unit, uint64_t address)
+/* An agent meets new addresses in the same functions for hours, so their calls are kept. */
+static struct call_span find_calls(struct debug_unit *unit, uint32_t function)
 {
-	for (size_t i = unit->call_ranges.ranges.count; i > 0; i--) {
+	struct call_span span, *kept = hashmap__find(&unit->spans, &function);
+
+	if (kept)
+		return *kept;
+	if (MAX(unit->calls.count, unit->call_ranges.ranges.count) > MAX_KEPT_CALL_RANGES) {
+		hashmap__free(&unit->spans);
+		unit->calls.count = unit->call_ranges.ranges.count = 0;
+	}
+	span.first = (uint32_t)unit->call_ranges.ranges.count;
+	read_calls(unit, function);
+	span.end = (uint32_t)unit->call_ranges.ranges.count;
+	kept = hashmap__insert(&unit->spans, &function, NULL);
+	if (kept)
+		*kept = span;
+	return span;
+}
+
+/* Parents come before their children, so the last match is the innermost. */
+static uint32_t innermost_call(const struct debug_unit *unit, struct call_span span,
+			       uint64_t address)
+{
+	for (size_t i = span.end; i > span.first; i--) {
 		const struct range *range = &unit->call_ranges.ranges.items[i - 1];
 
 		if (address - range->start < range->size)
@@ -393,10 +421,8 @@ size_t debug_unit__lookup(struct debug_unit *unit, uint64_t address, struct sour
 	frames[0] = line_at(unit, address);
 	if (!function)
 		return frames[0].file ? 1 : 0;
-	if (unit->current_function != function->value)
-		read_calls(unit, function->value);
-	for (uint32_t call = innermost_call(unit, address); call != NO_CALL;
-	     call = unit->calls.items[call].parent) {
+	for (uint32_t call = innermost_call(unit, find_calls(unit, function->value), address);
+	     call != NO_CALL; call = unit->calls.items[call].parent) {
 		Dwarf_Die die = die_at(unit, unit->calls.items[call].die);
 
 		/* Without room, the outer calls are left out. */
