@@ -17,8 +17,8 @@ static const char *default_type(const struct profile *profile, enum event event)
 	return lacks_times ? description->count_type.name : description->value_type.name;
 }
 
-static int start(const struct export_request *request, const struct namesakes *namesakes,
-		 uint64_t time_unit, struct pprof_builder **out)
+static int start(const struct export_request *request, uint64_t time_unit,
+		 struct pprof_builder *builder)
 {
 	enum event first = export_request__first_event(request);
 	struct sample_type types[2 * EVENT_COUNT];
@@ -28,6 +28,8 @@ static int start(const struct export_request *request, const struct namesakes *n
 		.sample_types = types,
 		.period_type = event__description(first)->period_type,
 		.period = request->profile->period[first],
+		.start_time = request->profile->start_time,
+		.duration = request->profile->duration,
 		.default_sample_type = default_type(request->profile, first),
 	};
 
@@ -38,7 +40,7 @@ static int start(const struct export_request *request, const struct namesakes *n
 		periods[header.sample_type_count] = request->profile->period[event];
 		types[header.sample_type_count++] = event__description(event)->value_type;
 	}
-	return pprof_builder__new(request->profile, namesakes, &header, out);
+	return pprof_builder__begin(builder, &header);
 }
 
 /* The file of the outermost frame of the most samples: a program's entry point is its own. */
@@ -126,18 +128,23 @@ static int encode(const struct export_request *request, uint8_t **bytes, size_t 
 	struct namesakes namesakes;
 	uint64_t time_unit = pprof_times__choose_unit(request->profile, request->events);
 	pprof_times times = {};
+	struct bytes plain;
 	int err = namesakes__init(&namesakes, request->profile,
 				  (struct namesake_rules){ .against_native = true });
 
 	if (!err)
-		err = start(request, &namesakes, time_unit, &builder);
+		err = pprof_builder__new(request->profile, &namesakes, &builder);
+	if (!err)
+		err = start(request, time_unit, builder);
 	if (!err)
 		err = add_locations(builder, request);
 	vector__for_each(&request->profile->samples, sample)
 		if (!err && request->events & EVENT_BIT(sample->event))
 			err = add_sample(builder, request, sample, time_unit, &times);
 	if (!err)
-		err = pprof_builder__finish(builder, bytes, size);
+		err = pprof_builder__finish(builder, &plain);
+	if (!err)
+		err = gzip__compress(plain.data, plain.size, bytes, size);
 	pprof_builder__free(builder);
 	vector__free(&times);
 	namesakes__free(&namesakes);
@@ -146,15 +153,12 @@ static int encode(const struct export_request *request, uint8_t **bytes, size_t 
 
 int pprof__write(const struct export_request *request, FILE *stream)
 {
-	uint8_t *plain = NULL, *packed = NULL;
-	size_t plain_size = 0, packed_size = 0;
-	int err = encode(request, &plain, &plain_size);
+	uint8_t *packed = NULL;
+	size_t packed_size = 0;
+	int err = encode(request, &packed, &packed_size);
 
 	if (!err)
-		err = gzip__compress(plain, plain_size, &packed, &packed_size);
-	if (!err)
 		fwrite(packed, 1, packed_size, stream);
-	free(plain);
 	free(packed);
 	return err;
 }

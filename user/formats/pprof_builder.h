@@ -1,4 +1,4 @@
-/* Encodes chosen samples of a profile as one pprof message, which holds only what they use. */
+/* Encodes chosen samples of a profile as pprof messages, which hold only what they use. */
 #pragma once
 
 #include <stdbool.h>
@@ -28,6 +28,7 @@ struct pprof_header {
 	size_t sample_type_count;
 	struct sample_type period_type;
 	uint64_t period;
+	uint64_t start_time, duration;
 	const char *default_sample_type; /* may be NULL */
 	const struct pprof_run *run;     /* NULL in an upload */
 };
@@ -52,12 +53,15 @@ struct pprof_builder;
 
 /* The profile and its namesakes must outlive the builder. These return 0 or -ENOMEM. */
 int pprof_builder__new(const struct profile *profile, const struct namesakes *namesakes,
-		       const struct pprof_header *header, struct pprof_builder **out);
+		       struct pprof_builder **out);
 void pprof_builder__free(struct pprof_builder *builder);
 
+/* Begins a message, in place of the last one. */
+int pprof_builder__begin(struct pprof_builder *builder, const struct pprof_header *header);
+
 /*
- * Optional, before any sample: adds the locations for which `used` is true, in the profile's order.
- * Viewers take the first mapping for the main program.
+ * Optional, before any sample of a builder's only message: adds the locations for which `used` is
+ * true, in the profile's order. Viewers take the first mapping for the main program.
  */
 int pprof_builder__add_locations(struct pprof_builder *builder, const bool *used,
 				 uint32_t main_mapping);
@@ -65,8 +69,5 @@ int pprof_builder__add_locations(struct pprof_builder *builder, const bool *used
 /* A sample with no frame at all gets one named "[no stack]", since viewers would drop it. */
 int pprof_builder__add(struct pprof_builder *builder, const struct pprof_sample *sample);
 
-/* The size of the message so far. */
-size_t pprof_builder__size(const struct pprof_builder *builder);
-
-/* Gives the message, not compressed, which the caller frees. Only freeing may follow. */
-int pprof_builder__finish(struct pprof_builder *builder, uint8_t **bytes, size_t *size);
+/* Shows the message, not compressed. It lasts until the next one begins. */
+int pprof_builder__finish(struct pprof_builder *builder, struct bytes *out);

@@ -6,6 +6,7 @@
 #include "base/ledger.h"
 #include "base/macros.h"
 #include "user/formats/namesakes.h"
+#include "user/formats/pprof_builder.h"
 #include "user/upload/splitter.h"
 
 void encoding__init(struct encoding *encoding, const struct target *target, struct losses *losses)
@@ -72,6 +73,7 @@ static int encode_rows(struct encoding *encoding, const struct profile *profile,
 	int err = splitter__init(&splitter, target, profile, &namesakes, encoding->max_size);
 
 	err = err ?: namesakes__init(&namesakes, profile, rules);
+	err = err ?: pprof_builder__new(profile, &namesakes, &part.builder);
 	for (size_t at = 0; !err && at < count; at += part.row_count) {
 		bool continues =
 			at && row__same_group(&rows[at - 1], &rows[at], backend__group(target));
@@ -84,6 +86,7 @@ static int encode_rows(struct encoding *encoding, const struct profile *profile,
 		part.row_count = splitter__next(&splitter, &rows[at], count - at);
 		encode_part(encoding, &part, out);
 	}
+	pprof_builder__free(part.builder);
 	splitter__free(&splitter);
 	namesakes__free(&namesakes);
 	return err;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/macros.h"
 #include "user/formats/namesakes.h"
 
 /* Upper bounds on what each thing costs, apart from its strings. */
@@ -40,8 +41,10 @@ int splitter__init(struct splitter *splitter, const struct target *target,
 		.functions = calloc(pool__count(&profile->functions) + 1, sizeof(uint32_t)),
 		.mappings = calloc(pool__count(&profile->mappings) + 1, sizeof(uint32_t)),
 		.locations = calloc(pool__count(&profile->locations) + 1, sizeof(uint32_t)),
+		.lone_sizes = calloc(pool__count(&profile->locations) + 1, sizeof(uint32_t)),
 	};
-	if (splitter->strings && splitter->functions && splitter->mappings && splitter->locations)
+	if (splitter->strings && splitter->functions && splitter->mappings && splitter->locations &&
+	    splitter->lone_sizes)
 		return 0;
 	return -ENOMEM;
 }
@@ -52,6 +55,7 @@ void splitter__free(struct splitter *splitter)
 	free(splitter->functions);
 	free(splitter->mappings);
 	free(splitter->locations);
+	free(splitter->lone_sizes);
 }
 
 static bool is_new(const struct splitter *splitter, uint32_t *last_part)
@@ -131,13 +135,50 @@ static size_t add_frames(struct splitter *splitter, const struct row *row, size_
 	return depth;
 }
 
+static size_t lone_size(struct splitter *splitter, uint32_t id)
+{
+	if (!splitter->lone_sizes[id]) {
+		size_t size;
+
+		splitter->part++;
+		size = frame_size(splitter, id);
+		splitter->lone_sizes[id] = (uint32_t)MIN(size, UINT32_MAX);
+	}
+	return splitter->lone_sizes[id];
+}
+
+/*
+ * Most groups are small enough to fit even if their frames shared nothing, which takes one look at
+ * each frame. Returns the rows of such a group, and else 0.
+ */
+static size_t take_small_group(struct splitter *splitter, const struct row *rows, size_t count)
+{
+	enum row_group group = backend__group(splitter->target);
+	size_t size = REQUEST_SIZE, taken = 0;
+
+	for (; taken < count && row__same_group(rows, &rows[taken], group); taken++) {
+		const struct row *row = &rows[taken];
+
+		size += sample_size(splitter, row, !taken) + row->extra_size;
+		for (size_t i = 0; i < row->depth; i++)
+			size += lone_size(splitter, row->locations[i]);
+		if (size > splitter->max_size)
+			return 0;
+	}
+	return taken;
+}
+
 size_t splitter__next(struct splitter *splitter, struct row *rows, size_t count)
 {
 	const struct target *target = splitter->target;
-	size_t size = REQUEST_SIZE, taken = 0;
+	size_t size = REQUEST_SIZE, taken;
 
+	count = MIN(count, target->limits.max_samples);
+	taken = take_small_group(splitter, rows, count);
+	if (taken)
+		return taken;
 	splitter->part++;
-	for (; taken < count && taken < target->limits.max_samples; taken++) {
+	for (; taken < count; taken++) {
 		struct row *row = &rows[taken];
 		size_t depth;
 

@@ -15,6 +15,7 @@ struct splitter {
 	size_t label_size;
 	uint32_t part;
 	uint32_t *strings, *functions, *mappings, *locations;
+	uint32_t *lone_sizes; /* by location: with all that it refers to; 0 until it is needed */
 };
 
 int splitter__init(struct splitter *splitter, const struct target *target,

@@ -12,6 +12,7 @@
 
 struct crash_report;
 struct namesakes;
+struct pprof_builder;
 struct reply;
 
 /* A label set that the backend counts as active. */
@@ -35,6 +36,7 @@ struct encoder {
 struct part {
 	const struct profile *profile;
 	const struct namesakes *namesakes; /* of the whole profile */
+	struct pprof_builder *builder;     /* the same */
 	const struct row *rows;
 	size_t row_count;
 	/*

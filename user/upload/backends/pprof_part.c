@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/macros.h"
+#include "user/formats/fast_gzip.h"
 #include "user/formats/gzip.h"
 
 static int add_row(struct pprof_builder *builder, const struct profile *profile,
@@ -41,24 +42,34 @@ static int add_row(struct pprof_builder *builder, const struct profile *profile,
 								   {} });
 }
 
+/* Names that are unlike the usual, such as hashes or those in other scripts, need their own code.
+ */
+static int compress(struct bytes plain, struct pprof_part *out)
+{
+	int err = fast_gzip__compress(plain.data, plain.size, &out->bytes, &out->size);
+
+	if (err || out->size <= plain.size / 3 * 2 + KIB)
+		return err;
+	free(out->bytes);
+	out->bytes = NULL;
+	return gzip__compress(plain.data, plain.size, &out->bytes, &out->size);
+}
+
 int pprof_part__encode(const struct part *part, const struct pprof_dialect *dialect,
 		       struct pprof_part *out)
 {
-	struct profile view = *part->profile;
-	struct pprof_builder *builder = NULL;
-	uint8_t *plain = NULL;
+	struct pprof_header header = dialect->header;
+	struct bytes plain = {};
 	int err;
 
-	view.start_time = part->start_time;
-	view.duration = part->duration;
-	err = pprof_builder__new(&view, part->namesakes, &dialect->header, &builder);
+	header.start_time = part->start_time;
+	header.duration = part->duration;
+	err = pprof_builder__begin(part->builder, &header);
 	for (size_t i = 0; !err && i < part->row_count; i++)
-		err = add_row(builder, &view, dialect, &part->rows[i]);
-	err = err ?: pprof_builder__finish(builder, &plain, &out->plain_size);
-	pprof_builder__free(builder);
-	err = err ?: gzip__compress(plain, out->plain_size, &out->bytes, &out->size);
-	free(plain);
-	return err;
+		err = add_row(part->builder, part->profile, dialect, &part->rows[i]);
+	err = err ?: pprof_builder__finish(part->builder, &plain);
+	out->plain_size = plain.size;
+	return err ?: compress(plain, out);
 }
 
 int pprof_part__encode_event(const struct part *part, const struct event_spelling *spelling,

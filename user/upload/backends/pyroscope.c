@@ -77,19 +77,26 @@ static int limit_series(struct encoder *encoder, const struct profile *profile, 
 {
 	uint64_t now = clock__monotonic(), active = count_active_series(encoder, now);
 	uint64_t limit = encoder->target->limits.max_series;
+	const struct row *admitted = NULL;
 
 	vector__for_each(rows, row) {
-		struct event_spelling spelling = spelling_of(row->event);
-		uint64_t key = hash_series(profile, row);
-		uint64_t weight = event_spelling__column_count(&spelling);
-		struct series *series = hashmap__find(&encoder->series, &key);
+		struct event_spelling spelling;
+		struct series *series;
+		uint64_t key, weight;
 
+		if (admitted && row__same_group(admitted, row, GROUP_SERIES))
+			continue;
+		spelling = spelling_of(row->event);
+		key = hash_series(profile, row);
+		weight = event_spelling__column_count(&spelling);
+		series = hashmap__find(&encoder->series, &key);
 		if (!series && active + weight <= limit) {
 			series = hashmap__insert(&encoder->series, &key, NULL);
 			active += weight;
 		}
 		if (series) {
 			*series = (struct series){ now, weight };
+			admitted = row;
 			continue;
 		}
 		if (!encoder->series_limit_logged && limit)

@@ -1,7 +1,7 @@
 #include "user/upload/spool/record.h"
 
 #include <errno.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "base/macros.h"
 
@@ -14,7 +14,7 @@ static uint32_t header_crc(struct record_header header)
 {
 	header.settled = 0;
 	header.header_crc = 0;
-	return (uint32_t)crc32_z(0, (const uint8_t *)&header, sizeof(header));
+	return libdeflate_crc32(0, &header, sizeof(header));
 }
 
 int request_batch__add(struct request_batch *batch, const struct request *request)
@@ -39,7 +39,7 @@ int request_batch__add(struct request_batch *batch, const struct request *reques
 	content = record + sizeof(header);
 	memcpy(content, request->lines, lines_size);
 	memcpy(content + lines_size, request->body, request->body_size);
-	header.content_crc = (uint32_t)crc32_z(0, content, content_size);
+	header.content_crc = libdeflate_crc32(0, content, content_size);
 	header.header_crc = header_crc(header);
 	memcpy(record, &header, sizeof(header));
 	batch->last = header;
@@ -63,7 +63,8 @@ int record_header__check(const struct record_header *header, uint64_t room)
 
 int record__read(const struct record_header *header, const uint8_t *content, struct request *out)
 {
-	if (header->content_crc != crc32_z(0, content, record_header__content_size(header)) ||
+	if (header->content_crc !=
+		    libdeflate_crc32(0, content, record_header__content_size(header)) ||
 	    content[header->lines_size - 1] != '\0')
 		return -EBADMSG;
 	*out = (struct request){
