@@ -145,7 +145,8 @@ static void link_functions(struct linker *linker)
 	uint32_t current = 0;
 
 	place(linker, 0);
-	for (uint32_t at = 0; at < linker->length; at++) {
+	linker->functions[0].insn_off = 0;
+	for (uint32_t at = linker->placements[0].start; at < linker->length; at++) {
 		struct bpf_insn *instruction = &linker->instructions[at];
 		uint32_t old_at;
 
@@ -155,7 +156,7 @@ static void link_functions(struct linker *linker)
 		if (!names_function(instruction))
 			continue;
 		old_at = code->functions[linker->sources[current]].insn_off + at -
-			 linker->functions[current].insn_off;
+			 linker->placements[linker->sources[current]].start;
 		instruction->imm =
 			(int32_t)(place(linker,
 					function_at(code,
@@ -175,14 +176,14 @@ static int load_linked(const struct linker *linker)
 			     LICENSE, linker->instructions, linker->length, &options);
 }
 
-int program_code__load(const struct program_code *code, const struct function_stub *stubs,
-		       size_t stub_count)
+int program_code__load(const struct program_code *code, const struct code_changes *changes)
 {
+	size_t room = changes->preface_length + code->length + STUB_LENGTH * code->function_count;
 	struct linker linker = {
 		.code = code,
+		.length = changes->preface_length,
 		.placements = calloc(code->function_count, sizeof(*linker.placements)),
-		.instructions = calloc(code->length + STUB_LENGTH * code->function_count,
-				       sizeof(struct bpf_insn)),
+		.instructions = calloc(room, sizeof(*linker.instructions)),
 		.functions = calloc(code->function_count, sizeof(*linker.functions)),
 		.sources = calloc(code->function_count, sizeof(*linker.sources)),
 	};
@@ -190,7 +191,10 @@ int program_code__load(const struct program_code *code, const struct function_st
 
 	if (linker.placements && linker.instructions && linker.functions && linker.sources) {
 		for (uint32_t i = 0; i < code->function_count; i++)
-			linker.placements[i].stub = find_stub(code, i, stubs, stub_count);
+			linker.placements[i].stub =
+				find_stub(code, i, changes->stubs, changes->stub_count);
+		memcpy(linker.instructions, changes->preface,
+		       changes->preface_length * sizeof(*changes->preface));
 		link_functions(&linker);
 		fd = load_linked(&linker);
 	}

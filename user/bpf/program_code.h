@@ -22,6 +22,14 @@ void program_code__free(struct program_code *code);
 
 bool program_code__has(const struct program_code *code, const struct function_stub *stub);
 
+/* What one load changes. */
+struct code_changes {
+	const struct bpf_insn
+		*preface; /* comes before the first instruction, and calls no function */
+	uint32_t preface_length;
+	const struct function_stub *stubs;
+	size_t stub_count;
+};
+
 /* Returns the program's descriptor, or a negative errno. */
-int program_code__load(const struct program_code *code, const struct function_stub *stubs,
-		       size_t stub_count);
+int program_code__load(const struct program_code *code, const struct code_changes *changes);

@@ -56,8 +56,8 @@ void programs__expect_rate(struct programs *programs, uint64_t samples_per_secon
 int programs__load(struct programs *programs);
 
 /*
- * With `defers_runtimes`, ticks give samples only after programs__complete, which logs why it
- * fails. It loads the steps of the runtimes that were expected or added by then. Add a runtime
+ * With `defers_runtimes`, attach the ticks' program only after programs__complete, which logs why
+ * it fails. It loads the steps of the runtimes that were expected or added by then. Add a runtime
  * before you describe it to the kernel: that may wait for the verifier. Any thread may expect and
  * add.
  */

@@ -1,6 +1,7 @@
 #include "user/bpf/staged_program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -51,37 +52,29 @@ struct staged_program {
 };
 
 /* libbpf calls this for each perf_event program, just before it would load it. */
-static int swap_for_tail_call(struct bpf_program *program, struct bpf_prog_load_opts *options,
-			      long cookie)
+static int swap_for_stand_in(struct bpf_program *program, struct bpf_prog_load_opts *options,
+			     long cookie)
 {
 	struct staged_program *staged = (struct staged_program *)cookie;
-	struct bpf_insn tail_call[] = {
-		{ BPF_LD | BPF_IMM | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = staged->slot_fd },
-		{},
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0 },
-		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0 },
+	struct bpf_insn return_0[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
 	int err;
 
 	if (program != staged->program)
 		return 0;
-	tail_call[0].imm = staged->slot_fd = bpf_map_create(
-		BPF_MAP_TYPE_PROG_ARRAY, "staged", sizeof(uint32_t), sizeof(uint32_t), 1, NULL);
-	if (staged->slot_fd < 0)
-		return staged->slot_fd;
 	err = program_code__copy(program, bpf_object__btf(staged->object), options, &staged->code);
 	options->func_info = options->line_info = NULL;
 	options->func_info_cnt = options->line_info_cnt = 0;
-	return err ?: bpf_program__set_insns(program, tail_call, ARRAY_SIZE(tail_call));
+	return err ?: bpf_program__set_insns(program, return_0, ARRAY_SIZE(return_0));
 }
 
 int staged_program__new(struct staged_program **out)
 {
 	struct staged_program *staged = calloc(1, sizeof(*staged));
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)staged,
-		    .prog_prepare_load_fn = swap_for_tail_call);
+		    .prog_prepare_load_fn = swap_for_stand_in);
 	int handler;
 
 	if (!staged)
@@ -136,12 +129,46 @@ static void log_load(const struct staged_program *staged, int fd, unsigned int r
 		  (double)time / MILLISECOND, names);
 }
 
+/* The first program begins with a tail call, which does nothing while the slot is empty. */
+static int verify(const struct staged_program *staged, const struct function_stub *stubs,
+		  size_t stub_count)
+{
+	const struct bpf_insn tail_call[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_6, .src_reg = BPF_REG_1 },
+		{ .code = BPF_LD | BPF_IMM | BPF_DW,
+		  .dst_reg = BPF_REG_2,
+		  .src_reg = BPF_PSEUDO_MAP_FD,
+		  .imm = staged->slot_fd },
+		{},
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_6 },
+	};
+	const struct code_changes changes = { tail_call, staged->loaded ? 0 : ARRAY_SIZE(tail_call),
+					      stubs, stub_count };
+	int fd;
+
+	ledger__add(ACCOUNT_PROGRAM, VERIFIER_BYTES);
+	fd = program_code__load(staged->code, &changes);
+	ledger__give_back(ACCOUNT_PROGRAM, VERIFIER_BYTES);
+	return fd;
+}
+
+/* The first program takes the stand-in's descriptor, and later ones the slot. */
+static int install(const struct staged_program *staged, int fd)
+{
+	uint32_t key = 0;
+
+	if (staged->loaded)
+		return bpf_map_update_elem(staged->slot_fd, &key, &fd, BPF_ANY);
+	return dup3(fd, bpf_program__fd(staged->program), O_CLOEXEC) < 0 ? -errno : 0;
+}
+
 static int load(struct staged_program *staged)
 {
 	unsigned int wanted = staged->expected, absent = 0;
 	struct function_stub stubs[ARRAY_SIZE(parts)];
 	uint64_t start = clock__monotonic();
-	uint32_t key = 0;
 	size_t count = 0;
 	int fd, err;
 
@@ -151,12 +178,10 @@ static int load(struct staged_program *staged)
 		stubs[count++] = parts[i].stub;
 		absent |= parts[i].users;
 	}
-	ledger__add(ACCOUNT_PROGRAM, VERIFIER_BYTES);
-	fd = program_code__load(staged->code, stubs, count);
-	ledger__give_back(ACCOUNT_PROGRAM, VERIFIER_BYTES);
+	fd = verify(staged, stubs, count);
 	if (fd < 0)
 		return fd;
-	err = bpf_map_update_elem(staged->slot_fd, &key, &fd, BPF_ANY);
+	err = install(staged, fd);
 	if (!err)
 		staged->loaded = ~absent;
 	log_load(staged, fd, wanted, clock__monotonic() - start);
@@ -169,7 +194,9 @@ int staged_program__load_first(struct staged_program *staged)
 	int err;
 
 	pthread_mutex_lock(&staged->lock);
-	err = load(staged);
+	staged->slot_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "staged", sizeof(uint32_t),
+					 sizeof(uint32_t), 1, NULL);
+	err = staged->slot_fd < 0 ? staged->slot_fd : load(staged);
 	pthread_mutex_unlock(&staged->lock);
 	return err;
 }

@@ -1,6 +1,6 @@
 /*
- * The program of the CPUs' clocks, verified with only the runtimes' steps that a run needs. What is
- * attached is a tail call, so a larger program takes a smaller one's place between two ticks.
+ * The program of the CPUs' clocks, verified with only the runtimes' steps that a run needs. A
+ * larger one takes over between two ticks, by a tail call from the first.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ int staged_program__new(struct staged_program **out);
 /* Call it after the object is closed. */
 void staged_program__free(struct staged_program *staged);
 
-/* Has the object's load leave this program's code to us. Until the first load it does nothing. */
+/* Has the object's load leave this program's code to us. Attach it after the first load. */
 void staged_program__adopt(struct staged_program *staged, const struct bpf_object *object,
 			   const struct bpf_program *program);
 

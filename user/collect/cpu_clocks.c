@@ -91,11 +91,18 @@ static void add_buffer(struct cpu_clocks *clocks, struct cpu_clock *clock)
 		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 }
 
+static int start_cpu(const struct cpu_clocks *clocks, const struct cpu_clock *clock)
+{
+	if (clocks->program_fd >= 0 && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd))
+		return -errno;
+	ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0);
+	return 0;
+}
+
 /* -ENODEV: the CPU is offline. */
 static int open_cpu(struct cpu_clocks *clocks, int cpu)
 {
 	struct cpu_clock *clock = &clocks->cpus[cpu];
-	bool ticks = clocks->program_fd >= 0;
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
@@ -115,17 +122,9 @@ static int open_cpu(struct cpu_clocks *clocks, int cpu)
 		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	if (clock->fd < 0)
 		return -errno;
-	if (ticks && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd)) {
-		int err = -errno;
-
-		close_cpu(clocks, clock);
-		return err;
-	}
 	if (clocks->hears_mappings)
 		add_buffer(clocks, clock);
-	if (clocks->running)
-		ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0);
-	return 0;
+	return clocks->running ? start_cpu(clocks, clock) : 0;
 }
 
 static int open_all(int program_fd, uint64_t counter, uint64_t period, struct cpu_clocks **out)
@@ -180,23 +179,25 @@ void cpu_clocks__close(struct cpu_clocks *clocks)
 	free(clocks);
 }
 
-static void set_running(struct cpu_clocks *clocks, bool running)
+int cpu_clocks__start(struct cpu_clocks *clocks)
 {
-	clocks->running = running;
-	for (int cpu = 0; cpu < clocks->count; cpu++)
-		if (clocks->cpus[cpu].fd >= 0)
-			ioctl(clocks->cpus[cpu].fd,
-			      running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
+	int err = 0;
 
-void cpu_clocks__start(struct cpu_clocks *clocks)
-{
-	set_running(clocks, true);
+	for (int cpu = 0; cpu < clocks->count && !err; cpu++)
+		if (clocks->cpus[cpu].fd >= 0)
+			err = start_cpu(clocks, &clocks->cpus[cpu]);
+	if (err)
+		host__explain(HOST_STAGE_PERF_EVENT, err);
+	clocks->running = !err;
+	return err;
 }
 
 void cpu_clocks__stop(struct cpu_clocks *clocks)
 {
-	set_running(clocks, false);
+	clocks->running = false;
+	for (int cpu = 0; cpu < clocks->count; cpu++)
+		if (clocks->cpus[cpu].fd >= 0)
+			ioctl(clocks->cpus[cpu].fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 /* An event stays off once its CPU has been offline, and no notice of that reaches a container. */

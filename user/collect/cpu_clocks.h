@@ -34,7 +34,8 @@ int cpu_clocks__open(int program_fd, uint64_t period, struct cpu_clocks **out);
 int cpu_clocks__open_counter(int program_fd, uint64_t counter, struct cpu_clocks **out);
 void cpu_clocks__close(struct cpu_clocks *clocks);
 
-void cpu_clocks__start(struct cpu_clocks *clocks);
+/* Attaches the program, so call it once. Logs why it fails. */
+int cpu_clocks__start(struct cpu_clocks *clocks);
 void cpu_clocks__stop(struct cpu_clocks *clocks);
 
 /* Gives a new event to each CPU that has come online, or has been offline, since the last call. */

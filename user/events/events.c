@@ -209,8 +209,7 @@ int events__start(struct events *events)
 	if (err)
 		return err;
 	programs__set_sampling(events->programs, true);
-	cpu_clocks__start(events->clocks);
-	return 0;
+	return cpu_clocks__start(events->clocks);
 }
 
 static void update_counts(struct events *events)

@@ -20,9 +20,9 @@ int fault_hooks__open(struct fault_hooks *hooks, const struct programs *programs
 			programs__find(programs, hook == HOOK_START ? at_start : at_end));
 		int err = cpu_clocks__open_counter(fd, counters[hook], &hooks->clocks[hook]);
 
+		err = err ?: cpu_clocks__start(hooks->clocks[hook]);
 		if (err)
 			return err;
-		cpu_clocks__start(hooks->clocks[hook]);
 	}
 	return 0;
 }
