@@ -216,17 +216,19 @@ static bool is_alive(struct cpu_clock *clock)
 
 void cpu_clocks__follow_hotplug(struct cpu_clocks *clocks)
 {
-	long missing = sysconf(_SC_NPROCESSORS_ONLN);
+	long alive = 0, missing;
 
 	/* The reader may be waiting on a slow file system; the next call will do. */
 	if (!clocks->running || pthread_mutex_trylock(&clocks->lock))
 		return;
 	for (int cpu = 0; cpu < clocks->count; cpu++) {
 		if (is_alive(&clocks->cpus[cpu]))
-			missing--;
+			alive++;
 		else
 			close_cpu(clocks, &clocks->cpus[cpu]);
 	}
+	/* That count is read from a file, which costs more than all the rest. */
+	missing = alive < clocks->count ? sysconf(_SC_NPROCESSORS_ONLN) - alive : 0;
 	for (int cpu = 0; cpu < clocks->count && missing > 0; cpu++) {
 		if (clocks->cpus[cpu].fd < 0 && open_cpu(clocks, cpu) == 0) {
 			log_debug("CPU %d is online", cpu);

@@ -358,6 +358,14 @@ static void measure_memory(struct pipeline *pipeline)
 	budget__measure(profile ? peak - profile__bytes(profile) : 0);
 }
 
+/* Far from its limit, an agent measures when it ages its files, and before it names samples. */
+static bool needs_measuring(const struct pipeline *pipeline)
+{
+	return !session_config__is_agent(pipeline->config) ||
+	       ledger__spare(ACCOUNT_OTHER) < pipeline->budget.limit / 2 ||
+	       clock__monotonic() >= pipeline->next_age;
+}
+
 /* Only this thread may touch the symbols. A table that was refused is tried again later. */
 static void free_symbols_for_others(struct pipeline *pipeline)
 {
@@ -452,7 +460,8 @@ bool pipeline__tick(struct pipeline *pipeline)
 	struct binaries *binaries = pipeline->sources.binaries;
 
 	symbolizer__watch_kernel(pipeline->sources.symbolizer);
-	measure_memory(pipeline);
+	if (needs_measuring(pipeline))
+		measure_memory(pipeline);
 	free_symbols_for_others(pipeline);
 	if (events__tick(pipeline->sources.events) > pipeline->budget.samples ||
 	    binaries__crowded(binaries) || interpreters__crowded(pipeline->sources.interpreters) ||
