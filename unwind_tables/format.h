@@ -3,13 +3,19 @@
  *
  * A table is one run of bytes with four arrays:
  *
- *	index		u32 for each page of code and one more: the page's first row
- *	rows		u32, by ascending file offset: an offset in the page and a rule's number
+ *	index		u32 for each page of code and one more: the page's first cell
+ *	cells		u16, by ascending file offset: an offset in the page, and a digit of 6 bits
  *	shortcuts	struct unwind_shortcut for each rule
- *	rules		struct unwind_rule for each rule
+ *	rules		struct unwind_rule for each rule, the most used first
  *
- * A row holds until the next one, across pages. Row 0 comes before the first page. Rule 0
- * is UNWIND_NONE, for the gaps.
+ * A row is an offset and a rule's number, and holds until the next one, across pages. It takes one,
+ * two or four cells, which all have its offset. The digit D of its last cell says which:
+ *
+ *	D < 56		the number is D; nine rows in ten are such
+ *	56 <= D < 63	it is (D - 56) * 64 + the digit before
+ *	D = 63		it is the three digits before, the highest first
+ *
+ * Four cells of 0 come before the first page. Rule 0 is UNWIND_NONE, for the gaps.
  */
 #pragma once
 
@@ -20,18 +26,23 @@
 
 #define UNWIND_PAGE_SHIFT 10
 #define UNWIND_PAGE_SIZE (1U << UNWIND_PAGE_SHIFT)
-#define UNWIND_RULE_BITS (32 - UNWIND_PAGE_SHIFT)
-#define UNWIND_MAX_RULES (1U << UNWIND_RULE_BITS)
+#define UNWIND_DIGIT_BITS (16 - UNWIND_PAGE_SHIFT)
+#define UNWIND_DIGITS (1U << UNWIND_DIGIT_BITS)
+#define UNWIND_ONE_CELL_RULES 56U
+#define UNWIND_FOUR_CELLS (UNWIND_DIGITS - 1)
+#define UNWIND_TWO_CELL_RULES ((UNWIND_FOUR_CELLS - UNWIND_ONE_CELL_RULES) * UNWIND_DIGITS)
+#define UNWIND_MAX_RULES (1U << 3 * UNWIND_DIGIT_BITS)
+#define UNWIND_MAX_ROW_CELLS 4
 
-#define UNWIND_ROW(offset, rule) ((__u32)(offset) << UNWIND_RULE_BITS | (rule))
-#define UNWIND_ROW_OFFSET(row) ((row) >> UNWIND_RULE_BITS)
-#define UNWIND_ROW_RULE(row) ((row) & (UNWIND_MAX_RULES - 1))
+#define UNWIND_CELL(offset, digit) ((__u16)((offset) << UNWIND_DIGIT_BITS | (digit)))
+#define UNWIND_CELL_OFFSET(cell) ((__u32)(cell) >> UNWIND_DIGIT_BITS)
+#define UNWIND_CELL_DIGIT(cell) ((cell) & (UNWIND_DIGITS - 1))
 
 /* Where a table's arrays are, in bytes from its start. The index is at 0. */
 struct unwind_layout {
 	__u32 first_page; /* a file offset >> UNWIND_PAGE_SHIFT; code lies in the first 4 GiB */
 	__u32 page_count;
-	__u32 rows;
+	__u32 cells;
 	__u32 shortcuts; /* a multiple of 8 */
 	__u32 rules;     /* a multiple of 8 */
 };
@@ -145,23 +156,58 @@ struct jit_code {
 	__u8 bytes[JIT_CODE_SIZE]; /* bytes[JIT_CODE_BEFORE] is at the pc, or the return address */
 } __attribute__((aligned(8)));
 
-/*
- * Of `count` rows of a page, which follow rows[0], the last row of the pages before it, returns
- * the number of the rule for an offset in the page.
- */
-static inline __u32 unwind_rows__search(const __u32 *rows, __u32 count, __u32 offset)
+/* Writes a row's cells, and returns how many they are. */
+static inline __u32 unwind_row__write(__u16 *cells, __u32 offset, __u32 rule)
 {
-	__u32 limit = UNWIND_ROW(offset, UNWIND_MAX_RULES - 1);
+	if (rule < UNWIND_ONE_CELL_RULES) {
+		cells[0] = UNWIND_CELL(offset, rule);
+		return 1;
+	}
+	if (rule < UNWIND_TWO_CELL_RULES) {
+		cells[0] = UNWIND_CELL(offset, rule % UNWIND_DIGITS);
+		cells[1] = UNWIND_CELL(offset, UNWIND_ONE_CELL_RULES + rule / UNWIND_DIGITS);
+		return 2;
+	}
+	cells[0] = UNWIND_CELL(offset, rule / UNWIND_DIGITS / UNWIND_DIGITS);
+	cells[1] = UNWIND_CELL(offset, rule / UNWIND_DIGITS % UNWIND_DIGITS);
+	cells[2] = UNWIND_CELL(offset, rule % UNWIND_DIGITS);
+	cells[3] = UNWIND_CELL(offset, UNWIND_FOUR_CELLS);
+	return 4;
+}
+
+/* The number of the rule of the row that ends in `last`. */
+static inline __u32 unwind_row__rule(const __u16 *last)
+{
+	__u32 digit = UNWIND_CELL_DIGIT(last[0]), high;
+
+	if (digit < UNWIND_ONE_CELL_RULES)
+		return digit;
+	high = digit - UNWIND_ONE_CELL_RULES;
+	if (digit == UNWIND_FOUR_CELLS)
+		high = UNWIND_CELL_DIGIT(last[-3]) * UNWIND_DIGITS + UNWIND_CELL_DIGIT(last[-2]);
+	return high * UNWIND_DIGITS + UNWIND_CELL_DIGIT(last[-1]);
+}
+
+/* It shows the verifier a bound. A page has at most half as many cells. */
+#define UNWIND_CELL_MASK (2 * UNWIND_MAX_ROW_CELLS * UNWIND_PAGE_SIZE - 1)
+
+/*
+ * Returns the number of the rule for an offset in a page. Its `count` cells follow `before`, the
+ * last UNWIND_MAX_ROW_CELLS cells of the earlier pages.
+ */
+static inline __u32 unwind_cells__search(const __u16 *before, __u32 count, __u32 offset)
+{
+	const __u16 *cells = before + UNWIND_MAX_ROW_CELLS - 1;
+	__u32 limit = UNWIND_CELL(offset, UNWIND_DIGITS - 1);
 	__u64 found = 0, left = count + 1;
 
-	for (int turn = 0; turn <= UNWIND_PAGE_SHIFT && left > 1; turn++) {
+	for (int turn = 0; turn <= UNWIND_PAGE_SHIFT + 2 && left > 1; turn++) {
 		__u64 half = left / 2;
-		/* The mask shows the verifier a bound. */
-		__u64 row = rows[(found + half) & (2 * UNWIND_PAGE_SIZE - 1)];
+		__u64 cell = cells[(found + half) & UNWIND_CELL_MASK];
 
 		/* Arithmetic: a branch would be mispredicted, and would fork the verifier. */
-		found += half & (__u64)((__s64)(row - limit - 1) >> 63);
+		found += half & (__u64)((__s64)(cell - limit - 1) >> 63);
 		left -= half;
 	}
-	return UNWIND_ROW_RULE(rows[found & (2 * UNWIND_PAGE_SIZE - 1)]);
+	return unwind_row__rule(&cells[found & UNWIND_CELL_MASK]);
 }

@@ -270,9 +270,14 @@ unsigned int unwind_table__machine(const struct unwind_table *table)
 	return table->machine;
 }
 
-static const uint32_t *words_at(const struct unwind_table *table, size_t offset)
+static const uint32_t *index_of(const struct unwind_table *table)
 {
-	return (const uint32_t *)(table->blob.bytes + offset);
+	return (const uint32_t *)table->blob.bytes;
+}
+
+static const uint16_t *cells_of(const struct unwind_table *table)
+{
+	return (const uint16_t *)(table->blob.bytes + table->blob.layout.cells);
 }
 
 static const struct unwind_rule *rule_by_number(const struct unwind_table *table, uint32_t number)
@@ -284,12 +289,12 @@ static uint32_t rule_number_at(const struct unwind_table *table, uint64_t offset
 {
 	const struct unwind_layout *layout = &table->blob.layout;
 	uint64_t page = (offset >> UNWIND_PAGE_SHIFT) - layout->first_page;
-	const uint32_t *index = words_at(table, 0);
+	const uint32_t *index = index_of(table);
 
 	if (page >= layout->page_count)
 		return 0;
-	return unwind_rows__search(words_at(table, layout->rows) + index[page] - 1,
-				   index[page + 1] - index[page], offset % UNWIND_PAGE_SIZE);
+	return unwind_cells__search(cells_of(table) + index[page] - UNWIND_MAX_ROW_CELLS,
+				    index[page + 1] - index[page], offset % UNWIND_PAGE_SIZE);
 }
 
 const struct unwind_rule *unwind_table__lookup(const struct unwind_table *table, uint64_t offset)
@@ -307,24 +312,24 @@ struct unwind_shortcut unwind_table__shortcut(const struct unwind_table *table, 
 	return shortcuts[rule_number_at(table, offset)];
 }
 
-struct row_cursor {
+struct cell_cursor {
 	uint32_t page;
-	uint32_t row;
+	uint32_t cell;
 };
 
-/* The file offset at which the cursor's row begins; past the last, the table's end. */
-static uint64_t row_offset(const struct unwind_table *table, struct row_cursor *cursor)
+/* The file offset of the cursor's cell; past the last, the table's end. */
+static uint64_t cell_offset(const struct unwind_table *table, struct cell_cursor *cursor)
 {
 	const struct unwind_layout *layout = &table->blob.layout;
-	const uint32_t *index = words_at(table, 0);
+	const uint32_t *index = index_of(table);
 	uint32_t in_page = 0;
 
-	while (cursor->page && cursor->row < index[cursor->page])
+	while (cursor->page && cursor->cell < index[cursor->page])
 		cursor->page--;
-	while (cursor->page < layout->page_count && cursor->row >= index[cursor->page + 1])
+	while (cursor->page < layout->page_count && cursor->cell >= index[cursor->page + 1])
 		cursor->page++;
 	if (cursor->page < layout->page_count)
-		in_page = UNWIND_ROW_OFFSET(words_at(table, layout->rows)[cursor->row]);
+		in_page = UNWIND_CELL_OFFSET(cells_of(table)[cursor->cell]);
 	return ((uint64_t)layout->first_page + cursor->page) * UNWIND_PAGE_SIZE + in_page;
 }
 
@@ -332,21 +337,23 @@ bool unwind_table__next_range(const struct unwind_table *table, uint64_t offset,
 			      struct unwind_range *out)
 {
 	const struct unwind_layout *layout = &table->blob.layout;
-	const uint32_t *rows = words_at(table, layout->rows);
+	const uint32_t *index = index_of(table);
 	uint64_t page = MAX(offset >> UNWIND_PAGE_SHIFT, layout->first_page) - layout->first_page;
-	struct row_cursor cursor = { .page = (uint32_t)page };
+	struct cell_cursor cursor = { .page = (uint32_t)page };
 
 	if (page >= layout->page_count)
 		return false;
-	cursor.row = words_at(table, 0)[page] - 1;
-	for (out->end = row_offset(table, &cursor); cursor.row < table->blob.stats.rows;) {
-		uint32_t number = UNWIND_ROW_RULE(rows[cursor.row++]);
+	cursor.cell = index[page] - 1;
+	for (out->end = cell_offset(table, &cursor); cursor.cell < index[layout->page_count];) {
+		const uint16_t *cell = &cells_of(table)[cursor.cell++];
 
 		out->start = out->end;
-		out->end = row_offset(table, &cursor);
-		out->rule = rule_by_number(table, number);
-		if (number && out->end > offset)
+		out->end = cell_offset(table, &cursor);
+		/* Only a row's last cell has another offset than the next. */
+		if (out->end > MAX(out->start, offset) && unwind_row__rule(cell)) {
+			out->rule = rule_by_number(table, unwind_row__rule(cell));
 			return true;
+		}
 	}
 	return false;
 }

@@ -135,8 +135,8 @@ struct cgroup_record {
 #define CHUNK_SHIFT 21
 #define CHUNK_SIZE (1U << CHUNK_SHIFT)
 #define MAX_CHUNKS 2047
-/* A chunk repeats the start of the next, so that one page's rows are always in one array. */
-#define CHUNK_OVERLAP (8 * UNWIND_PAGE_SIZE)
+/* A chunk repeats the start of the next, so that one page's cells are always in one array. */
+#define CHUNK_OVERLAP (20 * UNWIND_PAGE_SIZE)
 
 /* The key of the vDSO, which has no inode. */
 #define VDSO_KEY ((struct file_key){ .device = ~0U })

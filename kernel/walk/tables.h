@@ -28,13 +28,14 @@ INLINE const void *table__at(__u32 address)
 	void *map = bpf_map_lookup_elem(&chunks, &number);
 	const char *chunk = map ? bpf_map_lookup_elem(map, &zero) : NULL;
 
-	return chunk ? chunk + (address & (CHUNK_SIZE - 4)) : NULL;
+	return chunk ? chunk + (address & (CHUNK_SIZE - 2)) : NULL;
 }
 
 /* Returns the rule's number; 0 is that of UNWIND_NONE. */
 VERIFIED_ONCE int table__find_rule(const struct file_entry *file, __u32 offset)
 {
-	const __u32 *index, *rows;
+	const __u32 *index;
+	const __u16 *cells;
 	__u32 page;
 
 	if (!file)
@@ -45,10 +46,11 @@ VERIFIED_ONCE int table__find_rule(const struct file_entry *file, __u32 offset)
 	index = table__at(file->table + 4 * page);
 	if (!index)
 		return 0;
-	rows = table__at(file->table + file->layout.rows + 4 * index[0] - 4);
-	if (!rows)
+	cells = table__at(file->table + file->layout.cells + 2 * (index[0] - UNWIND_MAX_ROW_CELLS));
+	if (!cells)
 		return 0;
-	return (int)unwind_rows__search(rows, index[1] - index[0], offset & (UNWIND_PAGE_SIZE - 1));
+	return (int)unwind_cells__search(cells, index[1] - index[0],
+					 offset & (UNWIND_PAGE_SIZE - 1));
 }
 
 INLINE struct unwind_shortcut table__shortcut(const struct file_entry *file, __u32 number)

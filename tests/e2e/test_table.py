@@ -141,10 +141,10 @@ def test_arm64s_lazy_binding_counts_the_words_that_the_plt_has_pushed():
     assert size == 0
 
 
-def test_a_large_table_takes_under_six_bytes_a_row():
+def test_a_large_table_takes_under_three_bytes_a_row():
     cc1plus = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
     found = summary(cc1plus)
-    assert found["rows"] > 100_000 and found["bytes"] < 6 * found["rows"]
+    assert found["rows"] > 100_000 and found["bytes"] < 3 * found["rows"]
 
 
 @pytest.mark.parametrize(

@@ -47,16 +47,21 @@ static int add(struct unwind_builder *builder, uint64_t start, uint64_t end, int
 static int name_in_blob(const struct unwind_blob *blob, uint32_t offset)
 {
 	const uint32_t *index = (const uint32_t *)blob->bytes;
-	const uint32_t *rows = (const uint32_t *)(blob->bytes + blob->layout.rows);
+	const uint16_t *cells = (const uint16_t *)(blob->bytes + blob->layout.cells);
 	const struct unwind_rule *rules = (const void *)(blob->bytes + blob->layout.rules);
-	uint32_t page = offset / UNWIND_PAGE_SIZE - blob->layout.first_page, row;
+	uint32_t page = offset / UNWIND_PAGE_SIZE - blob->layout.first_page, cell, digit;
 
 	if (page >= blob->layout.page_count)
 		return 0;
-	row = index[page];
-	while (row < index[page + 1] && UNWIND_ROW_OFFSET(rows[row]) <= offset % UNWIND_PAGE_SIZE)
-		row++;
-	return rules[UNWIND_ROW_RULE(rows[row - 1])].cfa_offset;
+	cell = index[page];
+	while (cell < index[page + 1] && cells[cell] / 64U <= offset % UNWIND_PAGE_SIZE)
+		cell++;
+	digit = cells[cell - 1] % 64;
+	if (digit == 63)
+		return rules[cells[cell - 4] % 64 * 4096 + cells[cell - 3] % 64 * 64 +
+			     cells[cell - 2] % 64]
+			.cfa_offset;
+	return rules[digit < 56 ? digit : (digit - 56) * 64 + cells[cell - 2] % 64].cfa_offset;
 }
 
 static size_t pick(uint64_t *seed, size_t limit)
@@ -115,6 +120,33 @@ static void passes_and_corrections_give_what_painting_each_byte_would(void **sta
 	}
 }
 
+/* Most of these rules take four cells, so the pages are as full as they can be. */
+static void a_rule_for_each_byte_is_found(void **state)
+{
+	struct unwind_builder *builder = ((struct fixture *)*state)->builder;
+	const struct unwind_rule *rules;
+	struct unwind_blob blob;
+
+	for (int at = 0; at < SAMPLE_CODE_SIZE; at++)
+		assert_int_equal(add(builder, at, at + 1, 1 + at), 0);
+	assert_int_equal(unwind_builder__end_pass(builder, UNWIND_SOURCE_EH_FRAME), 0);
+	assert_int_equal(unwind_builder__finish(builder, &blob), 0);
+	rules = (const void *)(blob.bytes + blob.layout.rules);
+	for (uint32_t at = 0; at < SAMPLE_CODE_SIZE; at++) {
+		uint32_t offset = SAMPLE_CODE_OFFSET + at;
+		const uint32_t *index = (const uint32_t *)blob.bytes + offset / UNWIND_PAGE_SIZE -
+					blob.layout.first_page;
+		const uint16_t *cells = (const uint16_t *)(blob.bytes + blob.layout.cells);
+		uint32_t number =
+			unwind_cells__search(cells + index[0] - UNWIND_MAX_ROW_CELLS,
+					     index[1] - index[0], offset % UNWIND_PAGE_SIZE);
+
+		assert_int_equal(rules[number].cfa_offset, 1 + at);
+		assert_int_equal(name_in_blob(&blob, offset), 1 + at);
+	}
+	free(blob.bytes);
+}
+
 static void of_two_ranges_in_a_pass_the_one_that_starts_lower_wins(void **state)
 {
 	struct unwind_builder *builder = ((struct fixture *)*state)->builder;
@@ -158,6 +190,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(passes_and_corrections_give_what_painting_each_byte_would),
+		TEST(a_rule_for_each_byte_is_found),
 		TEST(of_two_ranges_in_a_pass_the_one_that_starts_lower_wins),
 		TEST(padding_between_functions_is_not_a_gap),
 		TEST(too_many_rules_fail_the_whole_table),

@@ -7,6 +7,7 @@
 /* Real ones take about 30 bytes. Without a bound, every FDE could make us read a huge one. */
 #define MAX_CIE_SIZE 256
 #define PREFETCH_DISTANCE 1024
+#define BYTES_PER_RELEASE MIB
 #define ENCODING_FORMAT 0x0f
 
 struct entry {
@@ -201,11 +202,16 @@ void cfi_entries__init(struct cfi_entries *entries, const struct cfi_section *se
 	*entries = (struct cfi_entries){
 		.section = section,
 		.rest = cursor__at(section->bytes, 0),
+		.next_release = section->elf ? BYTES_PER_RELEASE : SIZE_MAX,
 	};
 }
 
 bool cfi_entries__next(struct cfi_entries *entries, struct cfi_fde *fde)
 {
+	if (entries->rest.position > entries->next_release) {
+		elf_file__release_pages(entries->section->elf);
+		entries->next_release = entries->rest.position + BYTES_PER_RELEASE;
+	}
 	while (cursor__left(&entries->rest) >= sizeof(uint32_t)) {
 		struct entry entry;
 

@@ -12,6 +12,8 @@ struct cfi_section {
 	bool is_debug_frame;
 	/* Then it owns its bytes. */
 	bool was_decompressed;
+	/* If set, this file's pages are released as the entries are read. */
+	const struct elf_file *elf;
 };
 
 struct cfi_cie {
@@ -39,6 +41,7 @@ struct cfi_entries {
 	struct cfi_cie cies[CFI_CACHED_CIES];
 	unsigned int cies_read;
 	size_t malformed;
+	size_t next_release; /* a position */
 };
 
 void cfi_entries__init(struct cfi_entries *entries, const struct cfi_section *section);

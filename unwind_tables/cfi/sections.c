@@ -114,7 +114,9 @@ bool cfi_section__find_eh_frame(const struct elf_file *elf, struct cfi_section *
 	const struct elf_section *found = elf_file__nonempty_section(elf, ".eh_frame");
 
 	if (found) {
-		*out = (struct cfi_section){ .bytes = found->bytes, .address = found->address };
+		*out = (struct cfi_section){ .bytes = found->bytes,
+					     .address = found->address,
+					     .elf = elf };
 		return true;
 	}
 	return find_through_header(elf, out) ||

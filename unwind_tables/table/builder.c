@@ -9,7 +9,6 @@
 
 #define MAX_ROWS (32U << 20)
 #define MAX_SPANS (4U << 20)
-#define MAX_RULES (256U << 10)
 #define MAX_CODE_OFFSET (UINT32_MAX - UNWIND_PAGE_SIZE)
 
 struct unwind_builder {
@@ -83,7 +82,7 @@ int unwind_builder__intern(struct unwind_builder *builder, const struct unwind_r
 		return fail(builder, -ENOMEM);
 	if (!added)
 		return *id;
-	if (builder->rules.count == MAX_RULES)
+	if (builder->rules.count == UNWIND_MAX_RULES)
 		return fail(builder, -E2BIG);
 	*id = (int)builder->rules.count;
 	return vector__push(&builder->rules, *rule) ? fail(builder, -ENOMEM) : *id;
@@ -112,8 +111,8 @@ static inline void grow_span(struct unwind_builder *builder, uint64_t end, uint3
 	struct span *span = &builder->added.items[builder->added.count - 1];
 	uint32_t *row = &builder->rows.items[builder->rows.count];
 
-	if (!span->row_count || UNWIND_ROW_RULE(row[-1]) != rule) {
-		*row = UNWIND_ROW(span->end % UNWIND_PAGE_SIZE, rule);
+	if (!span->row_count || ROW_RULE(row[-1]) != rule) {
+		*row = ROW(span->end % UNWIND_PAGE_SIZE, rule);
 		builder->rows.count++;
 		span->row_count++;
 	}
@@ -220,6 +219,7 @@ const struct unwind_rule *unwind_builder__rule_at(const struct unwind_builder *b
 {
 	const struct elf_segment *segment = elf_file__segment(builder->elf, address);
 	const struct span *span;
+	const uint32_t *rows;
 	uint64_t offset;
 	size_t found;
 
@@ -230,8 +230,10 @@ const struct unwind_rule *unwind_builder__rule_at(const struct unwind_builder *b
 	if (found == builder->covered.count || builder->covered.items[found].start > offset)
 		return NULL;
 	span = &builder->covered.items[found];
-	found = unwind_rows__search(builder->rows.items + span->first_row, span->row_count - 1U,
-				    offset % UNWIND_PAGE_SIZE);
+	rows = builder->rows.items + span->first_row;
+	found = COUNT_LEADING(span->row_count - 1U, i,
+			      ROW_OFFSET(rows[i + 1]) <= offset % UNWIND_PAGE_SIZE);
+	found = ROW_RULE(rows[found]);
 	return found ? &builder->rules.items[found] : NULL;
 }
 

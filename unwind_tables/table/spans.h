@@ -8,6 +8,13 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "unwind_tables/format.h"
+
+/* Until the table is written, a row is one word: an offset in its page, and a rule's id. */
+#define ROW_RULE_BITS (32 - UNWIND_PAGE_SHIFT)
+#define ROW(offset, rule) ((uint32_t)(offset) << ROW_RULE_BITS | (rule))
+#define ROW_OFFSET(row) ((row) >> ROW_RULE_BITS)
+#define ROW_RULE(row) ((row) & ((1U << ROW_RULE_BITS) - 1))
 
 /* The file offsets [start, end), all in one page. Clipping may leave rows outside them. */
 struct span {

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/hashmap.h"
 #include "base/vector.h"
 #include "unwind_tables/format.h"
 
@@ -13,9 +14,10 @@ struct unwind_table;
 struct joined_table {
 	uint32_t first_page;
 	VECTOR(uint32_t) index;
-	VECTOR(uint32_t) rows;
+	VECTOR(uint16_t) cells;
 	VECTOR(struct unwind_shortcut) shortcuts;
 	VECTOR(struct unwind_rule) rules;
+	struct hashmap numbers; /* of the rules */
 };
 
 /*

@@ -7,7 +7,7 @@
 #include "hard/burn.h"
 
 #define TEXT(number) #number
-#define ROUNDS(megabytes) TEXT(megabytes) " * 128"
+#define ROUNDS(megabytes) TEXT(megabytes) " * 256"
 
 #ifdef __aarch64__
 #define NOP "nop\n"
