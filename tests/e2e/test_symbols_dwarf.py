@@ -262,7 +262,7 @@ def test_debug_data_that_stays_compressed_gives_the_same_frames(compiler, flags)
 
 
 def test_libc_is_named_alike_in_less_memory_if_its_debug_data_stays_compressed():
-    addresses = sorted(code[len(code) // 2] for code in functions(LIBC, "-D").values() if code)
+    addresses = sorted({at for code in functions(LIBC, "-D").values() for at in code[::97]})
     answers, memory = [], []
     for options in ([], ["-c"]):
         with Symbolizer(*options, program=PLAIN) as symbolizer:

@@ -221,6 +221,11 @@ static void sample_until_the_end(struct session *session)
 		if (live)
 			live_line__draw(now - start, config->duration);
 		if (now >= interval_end) {
+			/* Most tables are compiled in the first interval, and symbols read at its
+			 * end. */
+			if (interval_end <= start + 2 * config->interval &&
+			    session_config__is_agent(config))
+				own_pages__release();
 			end_interval(session);
 			interval_end +=
 				((now - interval_end) / config->interval + 1) * config->interval;

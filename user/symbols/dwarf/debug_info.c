@@ -369,6 +369,32 @@ static struct split_unit *open_split(struct debug_info *info, struct debug_unit_
 	return split;
 }
 
+static bool find_source(struct debug_info *info, uint32_t offset, struct debug_unit_source *source)
+{
+	if (!find_root(info->handle.dwarf, offset, &source->root))
+		return false;
+	source->info = info->sections.bytes[DEBUG_INFO];
+	source->read_lines = line_table_fits(info, info->sections.bytes, &source->root);
+	return true;
+}
+
+static bool find_lone_source(struct debug_info *info, uint32_t offset, struct loaded_unit *loaded,
+			     struct debug_unit_source *source)
+{
+	struct lone_unit *lone = loaded->lone = open_lone(info, offset);
+
+	if (!lone)
+		return false;
+	if (line_table_fits(info, lone->bytes, &lone->root) && lone_unit__copy_lines(lone)) {
+		info->gaps.out_of_room = true;
+		return false;
+	}
+	source->root = lone->root;
+	source->info = lone->bytes[DEBUG_INFO];
+	source->lines = &lone->lines;
+	return true;
+}
+
 static void load_unit(struct debug_info *info, uint32_t offset, struct loaded_unit *loaded)
 {
 	struct debug_unit_source source = {
@@ -377,19 +403,12 @@ static void load_unit(struct debug_info *info, uint32_t offset, struct loaded_un
 		.may_go_on = may_go_on,
 		.context = info,
 	};
-	const struct bytes *sections = info->sections.bytes;
 	bool first_time;
 
-	loaded->lone = info->lone_units ? open_lone(info, offset) : NULL;
-	if (loaded->lone) {
-		sections = loaded->lone->bytes;
-		source.root = loaded->lone->root;
-	} else if (!find_root(info->handle.dwarf, offset, &source.root)) {
+	if (info->lone_units ? !find_lone_source(info, offset, loaded, &source)
+			     : !find_source(info, offset, &source))
 		return;
-	}
-	source.info = sections[DEBUG_INFO];
 	source.functions = source.root;
-	source.read_lines = line_table_fits(info, sections, &source.root);
 	loaded->split = open_split(info, &source);
 	loaded->unit = debug_unit__load(&source);
 	if (!loaded->unit)

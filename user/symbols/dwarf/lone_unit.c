@@ -246,6 +246,16 @@ int lone_unit__open(struct lone_units *units, const struct debug_sections *share
 	return err;
 }
 
+int lone_unit__copy_lines(struct lone_unit *unit)
+{
+	int err = line_table__copy(&unit->lines, &unit->root);
+
+	dwarf_handle__close(&unit->handle);
+	free((void *)unit->bytes[DEBUG_LINE].data);
+	unit->bytes[DEBUG_LINE] = (struct bytes){};
+	return err ?: begin_libdw(unit);
+}
+
 void lone_unit__free(struct lone_unit *unit)
 {
 	if (!unit)
@@ -254,5 +264,6 @@ void lone_unit__free(struct lone_unit *unit)
 	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
 		if (LONE_UNIT_SECTIONS >> i & 1)
 			free((void *)unit->bytes[i].data);
+	line_table__free(&unit->lines);
 	free(unit);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "user/symbols/dwarf/line_table.h"
 #include "user/symbols/dwarf/sections.h"
 
 /* The bits of the sections that it holds in place of a struct debug_sections. */
@@ -27,9 +28,13 @@ struct lone_unit {
 	struct bytes bytes[DEBUG_SECTION_COUNT];
 	struct dwarf_handle handle;
 	Dwarf_Die root;
+	struct line_table lines;
 };
 
 /* `shared` has the other sections, and must outlive the unit. Returns 0 or a negative errno. */
 int lone_unit__open(struct lone_units *units, const struct debug_sections *shared, uint64_t offset,
 		    struct lone_unit **out);
 void lone_unit__free(struct lone_unit *unit);
+
+/* Moves its lines from libdw into `lines`, which gives it a new handle and root. */
+int lone_unit__copy_lines(struct lone_unit *unit);

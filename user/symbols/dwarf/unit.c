@@ -5,6 +5,7 @@
 
 #include "base/hashmap.h"
 #include "base/macros.h"
+#include "user/symbols/dwarf/line_table.h"
 #include "user/symbols/range_index.h"
 
 /* DIEs can share a list, so the size of the file does not bound the work. */
@@ -222,7 +223,9 @@ void debug_unit__free(struct debug_unit *unit)
 
 size_t debug_unit__memory(const struct debug_unit *unit)
 {
-	return LIBDW_UNIT_BYTES + unit->row_count * LIBDW_ROW_BYTES +
+	size_t lines = unit->source.lines ? line_table__memory(unit->source.lines) : 0;
+
+	return LIBDW_UNIT_BYTES + lines + unit->row_count * LIBDW_ROW_BYTES +
 	       unit->file_count * LIBDW_FILE_BYTES + vector__bytes(&unit->functions.ranges) +
 	       hashmap__bytes(&unit->spans) + vector__bytes(&unit->calls) +
 	       vector__bytes(&unit->call_ranges.ranges);
@@ -365,6 +368,13 @@ static uint32_t closure_line(Dwarf_Attribute reference)
 	return 0;
 }
 
+static const char *file_name(const struct debug_unit *unit, uint32_t number)
+{
+	if (unit->source.lines)
+		return line_table__file(unit->source.lines, number);
+	return dwarf_filesrc(unit->files, number, NULL, NULL);
+}
+
 static void name_frame(const struct debug_unit *unit, Dwarf_Die die, struct source_frame *frame)
 {
 	struct description description = {};
@@ -383,18 +393,22 @@ static void name_frame(const struct debug_unit *unit, Dwarf_Die die, struct sour
 		description.line = closure_line(description.object);
 	frame->start_line = known_line(description.line);
 	/* The number is one of its own unit's table. */
-	if (unit->files && description.file.cu == unit->source.functions.cu)
-		frame->start_file =
-			dwarf_filesrc(unit->files, number(&description.file), NULL, NULL);
+	if (description.file.cu == unit->source.functions.cu)
+		frame->start_file = file_name(unit, number(&description.file));
 }
 
 static struct source_frame line_at(struct debug_unit *unit, uint64_t address)
 {
 	Dwarf_Line *row = unit->files ? dwarf_getsrc_die(&unit->source.root, address) : NULL;
 	struct source_frame frame = { .directory = unit->directory };
+	const struct line_row *copied =
+		unit->source.lines ? line_table__find(unit->source.lines, address) : NULL;
 	int line;
 
-	if (row && !dwarf_lineno(row, &line)) {
+	if (copied) {
+		frame.file = file_name(unit, copied->file);
+		frame.line = known_line(copied->line);
+	} else if (row && !dwarf_lineno(row, &line)) {
 		frame.file = dwarf_linesrc(row, NULL, NULL);
 		frame.line = known_line((uint32_t)line);
 	}
@@ -407,7 +421,7 @@ static struct source_frame call_site(const struct debug_unit *unit, Dwarf_Die *c
 	Dwarf_Attribute attribute;
 
 	if (dwarf_attr(call, DW_AT_call_file, &attribute))
-		frame.file = dwarf_filesrc(unit->files, number(&attribute), NULL, NULL);
+		frame.file = file_name(unit, number(&attribute));
 	frame.line = known_line(number(dwarf_attr(call, DW_AT_call_line, &attribute)));
 	return frame;
 }

@@ -30,6 +30,7 @@ struct debug_unit_source {
 	struct bytes info, range_lists;
 	bool split;
 	bool read_lines;
+	const struct line_table *lines; /* if set, in place of libdw's */
 	/* Code outside of this was discarded by the linker. */
 	uint64_t text_start, text_end;
 	/* Called now and then during a long read, which ends if it is false. */
