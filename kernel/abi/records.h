@@ -132,9 +132,9 @@ struct cgroup_record {
 };
 
 /* Tables lie in one range of addresses, which is backed by a BPF array a chunk at a time. */
-#define CHUNK_SHIFT 21
+#define CHUNK_SHIFT 20
 #define CHUNK_SIZE (1U << CHUNK_SHIFT)
-#define MAX_CHUNKS 2047
+#define MAX_CHUNKS 4095
 /* A chunk repeats the start of the next, so that one page's cells are always in one array. */
 #define CHUNK_OVERLAP (20 * UNWIND_PAGE_SIZE)
 

@@ -8,7 +8,7 @@
 #include "tests/judge/maple_tree.h"
 
 #define MAX_BINARIES 256
-#define TABLE_SPACE (32 * CHUNK_SIZE)
+#define TABLE_SPACE (64 * CHUNK_SIZE)
 /* So that the first table lies across two chunks. */
 #define FIRST_TABLE (CHUNK_SIZE - 1024)
 #define LOWEST_KERNEL_ADDRESS 4096

@@ -8,7 +8,7 @@ from .kernel import descriptors
 from .processes import Process
 
 MIB = 1 << 20
-CHUNK_SIZE = 2 * MIB  # as in kernel/abi/records.h
+CHUNK_BYTES = MIB + 20 * 1024  # CHUNK_SIZE + CHUNK_OVERLAP, as in kernel/abi/records.h
 MAPPED_MAP = re.compile(r"anon_inode:bpf-map\n(?:.*\n)*?Rss: +(\d+) kB")
 
 
@@ -18,7 +18,7 @@ def unmapped_bpf_bytes(process: Process) -> int:
     held = sum(
         int(info["memlock"])
         for info in descriptors(process)
-        if "memlock" in info and int(info.get("value_size", 0)) < CHUNK_SIZE
+        if "memlock" in info and int(info.get("value_size", 0)) != CHUNK_BYTES
     )
     return held - 1024 * sum(map(int, mapped))
 
