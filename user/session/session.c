@@ -223,7 +223,7 @@ static void sample_until_the_end(struct session *session)
 		if (now >= interval_end) {
 			/* Most tables are compiled in the first interval, and symbols read at its
 			 * end. */
-			if (interval_end <= start + 2 * config->interval &&
+			if (interval_end == start + config->interval &&
 			    session_config__is_agent(config))
 				own_pages__release();
 			end_interval(session);
