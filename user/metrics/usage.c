@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -45,28 +46,38 @@ static void measure_memory(void)
 	close(fd);
 }
 
-static void count_descriptors(void)
+/* 0 if they cannot be counted. */
+static uint64_t count_descriptors(void)
 {
-	DIR *directory = opendir("/proc/self/fd");
+	struct stat status;
 	uint64_t count = 0;
+	DIR *directory;
 
+	/* Since Linux 6.2, the directory's size is their number. */
+	if (!stat("/proc/self/fd", &status) && status.st_size)
+		return (uint64_t)status.st_size;
+	directory = opendir("/proc/self/fd");
 	if (!directory)
-		return;
+		return 0;
 	for (const struct dirent *entry; (entry = readdir(directory));)
 		count += entry->d_name[0] != '.';
 	closedir(directory);
 	/* One of them was the directory's own. */
-	metric__set(metric__gauge("open_descriptors", "The profiler's open file descriptors"),
-		    count - 1);
+	return count - 1;
 }
 
 void usage__measure(void)
 {
+	uint64_t descriptors = count_descriptors();
+
 	raise_to(metric__counter("cpu_nanoseconds",
 				 "CPU time of the profiler's threads, without its BPF programs"),
 		 clock__read(CLOCK_PROCESS_CPUTIME_ID));
 	measure_memory();
-	count_descriptors();
+	if (descriptors)
+		metric__set(
+			metric__gauge("open_descriptors", "The profiler's open file descriptors"),
+			descriptors);
 	metric__set(metric__gauge("stalled_calls",
 				  "Calls on the targets' files that have not returned"),
 		    errands__stalled());
