@@ -308,6 +308,7 @@ struct thread_struct {
 
 struct rq {
 	struct task_struct *curr;
+	__u64 clock;
 };
 
 struct cfs_rq {

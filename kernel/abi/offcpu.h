@@ -12,6 +12,9 @@
  */
 #define LONG_WAIT 100000
 
+/* For waits that were not sampled, by thread id modulo this. */
+#define WAIT_SLOTS 1024
+
 /* The tracepoint at which a thread that has been woken is walked. */
 enum resume_hook {
 	RESUME_HOOK_NONE,
@@ -26,7 +29,8 @@ struct wait_entry {
 	/* How many waits it stands for, if it turns out long or short. Both 0 if it is not sampled.
 	 */
 	__u32 long_weight, short_weight;
-	__u32 state; /* enum wait_state */
+	__u16 state;        /* enum wait_state */
+	__u16 sending_time; /* of its sample, after `since` */
 	/* With --wakers, one that was not sampled is drawn as it is woken. */
 	__u16 is_drawn, drawn_weight;
 };

@@ -53,8 +53,10 @@ INLINE __u64 kernel__word(__u64 address)
 		bpf_probe_read_kernel(&value_, sizeof((pointer)->field), from_); \
 		(__typeof__((pointer)->field))value_;                            \
 	})
+#define BIT_FIELD BPF_CORE_READ_BITFIELD_PROBED
 #else
 #define FIELD(pointer, field) ((pointer)->field)
+#define BIT_FIELD BPF_CORE_READ_BITFIELD
 #endif
 
 /* At the size that this kernel gives the field. */

@@ -4,45 +4,12 @@
  */
 #pragma once
 
-#include "kernel/abi/offcpu.h"
 #include "kernel/events/sample.h"
+#include "kernel/events/waits/draw.h"
+#include "kernel/events/waits/open.h"
 
 /* The run queue is locked during these walks. */
 #define LONGEST_SWITCH_WALK 500000
-
-/* Rates are counted in windows of about 130 ms. */
-#define RATE_WINDOW_SHIFT 27
-#define RATE_SITE_BITS 10
-#define RARE_WAITS_PER_SITE 8
-#define EXACT_WAITS_PER_SITE 32
-#define EXACT_WALKS_PER_CPU 1024
-#define EXACT_LATE_WALKS_PER_CPU 256
-#define MOST_HALVINGS 12
-
-/* A thread at one instruction and stack pointer. Many callers may share it. */
-struct wait_site {
-	__u16 tag, waits;
-};
-
-struct wait_rates {
-	__u32 window;
-	/* Counted apart, so that busy sites do not crowd out the rare ones. */
-	__u32 rare_walks, busy_walks, late_walks;
-	struct wait_site sites[1 << RATE_SITE_BITS];
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct wait_rates);
-} wait_rates SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, __u32); /* tid */
-	__type(value, struct wait_entry);
-} waits SEC(".maps");
 
 WALKER_MAP(switch_walkers);
 
@@ -50,8 +17,10 @@ WALKER_MAP(switch_walkers);
 struct late_wait {
 	struct resume_record resume; /* its tid is 0 if there is none */
 	__u64 site;
-	__u32 kernel_frames; /* that are in the walker already */
-	__u32 switched_to;   /* the task that the last reported switch brought in */
+	__u64 switch_time;         /* 0 until it is needed */
+	struct wait_entry leaving; /* the wait that a switch begins; the stack has no room for it */
+	__u32 kernel_frames;       /* that are in the walker already */
+	__u32 switched_to;         /* the task that the last reported switch brought in */
 };
 
 struct {
@@ -68,84 +37,6 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } resume_hook SEC(".maps");
-
-INLINE void *only_entry(void *map)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(map, &zero);
-}
-
-INLINE struct wait_rates *wait_rates__at(__u64 time)
-{
-	__u32 window = time >> RATE_WINDOW_SHIFT;
-	struct wait_rates *rates = only_entry(&wait_rates);
-
-	if (rates && rates->window != window) {
-		/* A failed read is the cheapest way to clear so much. */
-		bpf_probe_read_kernel(rates, sizeof(*rates), NULL);
-		rates->window = window;
-	}
-	return rates;
-}
-
-INLINE __u32 weight__draw(__u32 weight)
-{
-	return weight > 1 && bpf_get_prandom_u32() % weight ? 0 : weight;
-}
-
-INLINE __u32 weight__halve(__u32 halvings)
-{
-	return 1 << (halvings < MOST_HALVINGS ? halvings : MOST_HALVINGS);
-}
-
-INLINE __u64 wait__site(struct task_struct *task)
-{
-	const struct registers *registers = task__registers(task);
-
-	return (FIELD(registers, PC_REGISTER) * 31 + FIELD(registers, sp) + FIELD(task, pid)) *
-	       GOLDEN_RATIO;
-}
-
-/* Returns how many waits this one is to stand for, or 0. The odds are fixed first, so it is fair.
- */
-INLINE __u32 wait__draw(struct task_struct *task, __u64 time)
-{
-	struct wait_rates *rates = wait_rates__at(time);
-	__u64 hash = wait__site(task);
-	struct wait_site *site;
-	__u32 weight, *walks;
-
-	if (!rates)
-		return 0;
-	site = &rates->sites[hash >> (64 - RATE_SITE_BITS)];
-	if (site->tag != (__u16)(hash >> 32))
-		*site = (struct wait_site){ .tag = hash >> 32 };
-	walks = site->waits < RARE_WAITS_PER_SITE ? &rates->rare_walks : &rates->busy_walks;
-	weight = weight__draw(weight__halve(*walks / EXACT_WALKS_PER_CPU) *
-			      (site->waits / EXACT_WAITS_PER_SITE + 1));
-	site->waits += site->waits < 0xffff;
-	*walks += weight > 0;
-	return weight;
-}
-
-/*
- * The same for a long wait that has ended. One of length L is sampled with the odds L / T, where T
- * starts at LONG_WAIT and doubles as the CPU samples more: the longest always count as themselves.
- */
-INLINE __u32 wait__draw_late(__u64 length, __u64 time)
-{
-	struct wait_rates *rates = wait_rates__at(time);
-	__u64 threshold;
-	__u32 weight;
-
-	if (!rates)
-		return 0;
-	threshold = (__u64)LONG_WAIT * weight__halve(rates->late_walks / EXACT_LATE_WALKS_PER_CPU);
-	weight = weight__draw((threshold + length - 1) / length);
-	rates->late_walks += weight > 0;
-	return weight;
-}
 
 INLINE bool resume_hook__is(enum resume_hook which)
 {
@@ -172,15 +63,7 @@ INLINE enum wait_state wait__state(struct task_struct *task, __u32 state)
 	/* What ps shows as D. */
 	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		return WAIT_DISK;
-	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? WAIT_DISK : WAIT_SLEEPING;
-}
-
-INLINE bool wait__open(__u32 tid, const struct wait_entry *entry)
-{
-	if (!bpf_map_update_elem(&waits, &tid, entry, BPF_ANY))
-		return true;
-	tally(TALLY_LOST_SAMPLES);
-	return false;
+	return BIT_FIELD(task, in_iowait) ? WAIT_DISK : WAIT_SLEEPING;
 }
 
 INLINE void wait__describe(struct walker *walker, const struct wait_entry *entry)
@@ -197,63 +80,115 @@ INLINE void wait__send(struct walker *walker)
 		bpf_map_delete_elem(&waits, &tid);
 }
 
-INLINE struct resume_record wait__end(__u32 tid, const struct wait_entry *entry)
+/* Neither our walk nor its record may lengthen it, or they would lengthen all that it stands for.
+ */
+INLINE void wait__open_sampled(struct walker *walker, struct wait_entry *entry)
+{
+	__u32 tid = walker->record.tid;
+	__u64 spent;
+
+	entry->since = bpf_ktime_get_ns();
+	wait__describe(walker, entry);
+	if (!wait__open(tid, entry))
+		return;
+	wait__send(walker);
+	entry = bpf_map_lookup_elem(&waits, &tid);
+	if (!entry)
+		return;
+	spent = bpf_ktime_get_ns() - entry->since;
+	entry->sending_time = spent < 0xffff ? spent : 0xffff;
+}
+
+INLINE struct resume_record wait__end(__u32 tid, const struct wait_entry *entry, __u64 time)
 {
 	return (struct resume_record){
 		.type = RECORD_OF_EVENT,
 		.event = EVENT_OFFCPU,
 		.tid = tid,
-		.time = bpf_ktime_get_ns(),
+		.time = time,
 		.wait = *entry,
 	};
 }
 
-/* For a wait that was sampled. In this order, user space sees either the entry or the record. */
-INLINE void wait__close(struct walker *walker, __u32 tid, const struct wait_entry *entry)
+/*
+ * For a wait that was sampled. In this order, user space sees either the entry or the record. This
+ * and the next are apart, since note_switch has no stack to spare on Linux 6.1.
+ */
+VERIFIED_ONCE int wait__close(struct walker *walker, __u32 tid)
 {
-	struct resume_record record = wait__end(tid, entry);
+	const struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
+	struct resume_record record;
 
+	if (!walker || !entry)
+		return 0;
+	record = wait__end(tid, entry, bpf_ktime_get_ns());
 	ring__send(walker, &record, sizeof(record));
 	bpf_map_delete_elem(&waits, &tid);
+	return 0;
 }
 
-/* Apart, since note_switch has no stack to spare on Linux 6.1. */
-static __attribute__((noinline)) __u32 wait__draw_ended(const struct wait_entry *entry, __u64 time)
+/* For a long one that was not. The task's memory cannot be read until the switch is complete. */
+static __attribute__((noinline)) void
+wait__close_long(struct late_wait *late, struct task_struct *task, const struct wait_entry *entry)
 {
-	__u64 length = time - entry->since;
+	__u64 time = late->switch_time;
+	__u32 weight;
 
 	/* The odds at its waking are too low for one that has since waited longer, for a CPU. */
 	if (settings.finds_wakers && entry->is_drawn &&
 	    time - entry->woken <= entry->woken - entry->since)
-		return entry->drawn_weight;
-	return length < LONG_WAIT ? 0 : wait__draw_late(length, time);
+		weight = entry->drawn_weight;
+	else
+		weight = wait__draw_late(time - entry->since, time);
+	if (!weight)
+		return;
+	late->resume = wait__end(task__tid(task), entry, time);
+	late->resume.wait.long_weight = weight;
+	late->site = wait__site(task);
 }
 
-/* For one that was not. The task's memory cannot be read until the switch to it is complete. */
-INLINE void wait__close_unsampled(struct late_wait *late, struct task_struct *task, __u32 tid,
+/* One reading of the clock serves both tasks of a switch. */
+INLINE __u64 switch__time(struct late_wait *late)
+{
+	if (!late->switch_time)
+		late->switch_time = bpf_ktime_get_ns();
+	return late->switch_time;
+}
+
+INLINE void wait__close_unsampled(struct late_wait *late, struct task_struct *task,
 				  const struct wait_entry *entry)
 {
-	struct resume_record record = wait__end(tid, entry);
+	if (unlikely(switch__time(late) - entry->since >= LONG_WAIT))
+		wait__close_long(late, task, entry);
+}
 
-	record.wait.long_weight = wait__draw_ended(entry, record.time);
-	bpf_map_delete_elem(&waits, &tid);
-	if (!record.wait.long_weight)
-		return;
-	late->resume = record;
-	late->site = wait__site(task);
+INLINE void wait__close_listed(struct walker *walker, struct late_wait *late,
+			       struct task_struct *task)
+{
+	__u32 tid = task__tid(task);
+	const struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
+
+	if (entry && entry->long_weight) {
+		wait__close(walker, tid);
+	} else if (entry) {
+		wait__close_unsampled(late, task, entry);
+		bpf_map_delete_elem(&waits, &tid);
+	}
 }
 
 /* Ends the task's wait, if it has one. */
 INLINE void wait__resume(struct walker *walker, struct late_wait *late, struct task_struct *task)
 {
-	__u32 tid = task__tid(task);
-	const struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
+	struct wait_slot *slot = wait_slot__of(task);
 
 	late->switched_to = FIELD(task, pid);
-	if (entry && entry->long_weight)
-		wait__close(walker, tid, entry);
-	else if (entry)
-		wait__close_unsampled(late, task, tid, entry);
+	late->switch_time = 0;
+	if (wait_slot__has_wait(slot))
+		wait__close_unsampled(late, task, &slot->wait);
+	else
+		wait__close_listed(walker, late, task);
+	if (slot)
+		wait_slot__free(slot);
 }
 
 /* At the end of a system call, the kernel's frames will be gone. */
@@ -289,37 +224,32 @@ APART_IF_ABLE void wait__sample_late(struct walker *walker, struct late_wait *la
 	late->resume.tid = 0;
 }
 
-INLINE void wait__sample(struct walker *walker, void *context, struct task_struct *task,
-			 __u32 state)
+INLINE void wait__sample(struct walker *walker, struct late_wait *late, void *context,
+			 struct task_struct *task, __u32 state)
 {
-	__u32 pid = task__pid(task), tid;
+	__u32 pid = task__pid(task), tid, weight;
 	enum cgroup_state match = target__match(task, pid);
-	struct wait_entry entry = {};
-	bool late;
+	struct wait_entry *entry = &late->leaving;
+	bool can_be_late;
 
 	if (match == CGROUP_STATE_OTHER || (state & TASK_DEAD))
 		return;
+	*entry = (struct wait_entry){ switch__time(late), .state = wait__state(task, state) };
+	weight = entry->short_weight = wait__draw(wait__site(task), entry->since);
+	can_be_late = weight != 1 && wait__can_be_sampled_late(task, state);
+	entry->long_weight = can_be_late ? weight > 0 : weight;
 	tid = task__tid(task);
-	entry.since = bpf_ktime_get_ns();
-	entry.state = wait__state(task, state);
-	entry.short_weight = wait__draw(task, entry.since);
-	late = entry.short_weight != 1 && wait__can_be_sampled_late(task, state);
-	entry.long_weight = late ? entry.short_weight > 0 : entry.short_weight;
-	if (!entry.short_weight)
+	if (!weight) {
 		tally(TALLY_WAITS_SKIPPED);
-	if (!tid || (!entry.short_weight && !late))
-		return;
-	if (entry.short_weight) {
+		if (tid && can_be_late && !wait_slot__open(task, entry))
+			wait__open(tid, entry);
+	} else if (tid) {
 		sample__begin(walker, task, pid, EVENT_OFFCPU, match);
 		sample__add_kernel_frames(walker, context, 0);
 		if (task__has_user_stack(task))
 			sample__add_user_frames(walker, task, LONGEST_SWITCH_WALK);
-		/* Our walk must not lengthen it, or it would lengthen all that it stands for. */
-		entry.since = bpf_ktime_get_ns();
-		wait__describe(walker, &entry);
+		wait__open_sampled(walker, entry);
 	}
-	if (wait__open(tid, &entry) && entry.short_weight)
-		wait__send(walker);
 }
 
 /* That of the task which leaves. One that is preempted is runnable. */
@@ -341,6 +271,7 @@ int note_switch(__u64 *arguments)
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct walker *walker = walkers__at(&switch_walkers, cpu);
 	struct late_wait *late = only_entry(&late_waits);
+	struct wait_slot *slot;
 
 	if (!walker || !late)
 		return 0;
@@ -348,7 +279,11 @@ int note_switch(__u64 *arguments)
 	if (unlikely(late->resume.tid))
 		wait__sample_late(walker, late, arguments, previous);
 	wait__resume(walker, late, next);
-	wait__sample(walker, arguments, previous, state);
+	/* The switch to it was not reported, so nothing says when that wait ended. */
+	slot = wait_slot__of(previous);
+	if (unlikely(slot))
+		wait_slot__free(slot);
+	wait__sample(walker, late, arguments, previous, state);
 	/* Last, as that sample has used the walker. */
 	if (unlikely(late->resume.tid))
 		late_wait__keep_kernel_frames(late, walker, next);
@@ -386,12 +321,27 @@ int note_resume(void *context)
 	return 0;
 }
 
+/* A run queue's clock drifts from ours, and may lag, so it times only what is brief. */
+INLINE __u64 wait_slot__time_now(const struct wait_slot *slot, struct task_struct *task)
+{
+	__u64 passed = task__queue_time(task) - slot->queue_time;
+
+	return passed && passed < LONG_WAIT / 4 ? slot->wait.since + passed : bpf_ktime_get_ns();
+}
+
 SEC("tp_btf/sched_wakeup")
 int note_wakeup(__u64 *arguments)
 {
-	__u32 tid = task__tid((void *)arguments[0]);
-	struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
+	struct task_struct *task = (void *)arguments[0];
+	struct wait_slot *slot = wait_slot__of(task);
+	struct wait_entry *entry;
 
+	if (wait_slot__has_wait(slot)) {
+		if (!slot->wait.woken)
+			slot->wait.woken = wait_slot__time_now(slot, task);
+		return 0;
+	}
+	entry = waits__find(task);
 	if (entry && !entry->woken)
 		entry->woken = bpf_ktime_get_ns();
 	return 0;

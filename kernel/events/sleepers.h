@@ -123,20 +123,20 @@ INLINE struct walker *sleeper__begin(struct task_struct *task, bool walks)
 	struct wait_entry exact = { .long_weight = 1, .short_weight = 1 };
 	__u32 pid = task__pid(task), tid = task__tid(task);
 	const struct wait_entry *entry;
+	struct wait_slot *slot;
 	enum cgroup_state match;
 
 	if (!walker || (task__state(task) & TASK_DEAD))
 		return NULL;
 	match = target__match(task, pid);
-	entry = bpf_map_lookup_elem(&waits, &tid);
+	entry = wait__of(task);
 	if (match == CGROUP_STATE_OTHER || !tid || task__is_on_cpu(task) ||
 	    sleeper__is_left(entry, walks))
 		return NULL;
-	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
-	exact.since = walker->record.time;
+	exact.since = bpf_ktime_get_ns();
 	exact.state = wait__state(task, task__state(task));
 	if (entry && entry->long_weight) {
-		wait__close(walker, tid, entry);
+		wait__close(walker, tid);
 	} else if (entry) {
 		exact.since = entry->since;
 		exact.woken = entry->woken;
@@ -144,6 +144,10 @@ INLINE struct walker *sleeper__begin(struct task_struct *task, bool walks)
 	}
 	if (!wait__open(tid, &exact))
 		return NULL;
+	slot = wait_slot__of(task);
+	if (slot && slot->wait.since == exact.since)
+		slot->listed_since = exact.since;
+	sample__begin(walker, task, pid, EVENT_OFFCPU, match);
 	wait__describe(walker, &exact);
 	sample__set_kernel_frames(
 		walker, bpf_get_task_stack(task, walker__frames(walker), MAX_KERNEL_FRAMES * 8, 0));

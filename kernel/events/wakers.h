@@ -73,13 +73,15 @@ SEC("tp_btf/sched_waking")
 int note_waker(__u64 *arguments)
 {
 	__u32 tid = task__tid((void *)arguments[0]), cpu = bpf_get_smp_processor_id();
-	struct wait_entry *entry = bpf_map_lookup_elem(&waits, &tid);
+	struct wait_entry *entry = wait__of((void *)arguments[0]);
 	struct task_struct *task = task__current();
 	struct walker *walker;
 	enum waker_kind kind;
+	__u64 id;
 
 	if (!entry || entry->state == WAIT_RUNNABLE || entry->woken || !waker__is_wanted(entry))
 		return 0;
+	id = WAIT_ID(tid, entry->since);
 	walker = walkers__at(&waker_walkers, cpu);
 	kind = waker__kind(task);
 	/* The waits themselves have the first claim on the ring. */
@@ -91,7 +93,7 @@ int note_waker(__u64 *arguments)
 		walker->record =
 			(struct sample_record){ .type = RECORD_SAMPLE, .event = EVENT_OFFCPU };
 	walker->record.wait_state = kind;
-	walker->record.weight = WAIT_ID(tid, entry->since);
+	walker->record.weight = id;
 	if (kind != WAKER_OUTSIDE)
 		sample__add_kernel_frames(walker, arguments, 0);
 	if (kind == WAKER_TASK && task__has_user_stack(task))

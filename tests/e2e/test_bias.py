@@ -1,11 +1,13 @@
 """Workloads that line up with the way we sample still get their true shares and totals."""
 
 import signal
+import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import Process, Profiler, build, profile
+from support.bpf_map import BpfMap
 from support.chance import statistical
 from support.expect import assert_complete
 from support.runtimes import wait_for_cpu_time
@@ -81,6 +83,25 @@ def test_a_rare_long_wait_behind_a_busy_wrapper_goes_to_its_own_caller(depth):
         assert stacks.containing("ask_seldom").total == pytest.approx(seldom, rel=0.05)
     with statistical():
         assert stacks.total - stacks.containing("ask_seldom").total == pytest.approx(often, rel=0.2)
+
+
+def test_a_rare_long_wait_is_found_when_other_threads_hold_all_slots():
+    program = build("rare_wait.c", "-includeone_cpu.h")
+    target = Process("sh", "-c", f"read line && exec {program} callers 5")
+    profiler = Profiler("-e", "offcpu", "-p", target.pid, judged=False)
+    with BpfMap(profiler.pid, "wait_slots") as slots:
+        busy = struct.pack("I", 1).ljust(slots.value_size, b"\0")
+        for index in range(1024):
+            slots.put(struct.pack("I", index), busy)
+    target.send()
+    run = profiler.finish()
+    target.wait()
+
+    seldom = int(target.stdout.split()[1])
+    with statistical():
+        assert run.stats["waits_skipped"] > 0
+    with statistical():
+        assert run.stacks.containing("ask_seldom").total == pytest.approx(seldom, rel=0.05)
 
 
 def test_a_rare_long_wait_under_a_busy_stack_has_its_own_kernel_frames():

@@ -8,6 +8,8 @@ from ..processes import Process, ask, running, started
 from ..samplers import profiler, stop_profiler
 from ..setting import PROGRAMS, Setting, Word
 
+PIECES = 3
+
 
 def _nanoseconds(setting: Setting, workload: Process, options: list[Word]) -> float:
     with profiler(setting, *options, "-o", setting.scratch / "events.pb.gz") as process:
@@ -16,23 +18,34 @@ def _nanoseconds(setting: Setting, workload: Process, options: list[Word]) -> fl
     return float(answer)
 
 
-def _rows(setting: Setting, workload: Process, cases: dict[str, list[Word]]) -> Iterator[Row]:
-    sides = [partial(_nanoseconds, setting, workload, options) for options in cases.values()]
-    alone, *watched = setting.alternate(lambda: float(ask(workload)), *sides, most=3)
-    for what, values in zip(cases, watched, strict=True):
-        yield Row(
-            what, Figure(values, "ns"), Figure(alone, "ns"), "no profiler", section=Section.OTHER
-        )
+def _fastest(workload: Process) -> float:
+    """What else the machine does only ever adds time."""
+    return min(float(ask(workload)) for _ in range(PIECES))
+
+
+def _fastest_watched(setting: Setting, workload: Process, *options: Word) -> float:
+    with profiler(setting, *options, "-o", setting.scratch / "events.pb.gz") as process:
+        nanoseconds = _fastest(workload)
+        stop_profiler(setting, process)
+    return nanoseconds
 
 
 def measure_switch(setting: Setting) -> Iterator[Row]:
     with started(PROGRAMS / "operations", "switch") as workload, running("sleep", "1h") as other:
-        cases: dict[str, list[Word]] = {
-            "a target's context switch, with `-e offcpu`": ["-e", "offcpu", "-p", workload.pid],
-            "the same, with `--wakers`": ["-e", "offcpu", "--wakers", "-p", workload.pid],
-            "any other task's switch, with `-e offcpu`": ["-e", "offcpu", "-p", other.pid],
-        }
-        yield from _rows(setting, workload, cases)
+        watched = partial(_fastest_watched, setting, workload, "-e", "offcpu")
+        alone, target, with_wakers, bystander = (
+            Figure(values, "ns")
+            for values in setting.alternate(
+                partial(_fastest, workload),
+                partial(watched, "-p", workload.pid),
+                partial(watched, "--wakers", "-p", workload.pid),
+                partial(watched, "-p", other.pid),
+            )
+        )
+    row = partial(Row, beside=alone, beside_name="no profiler")
+    yield row("a target's context switch, with `-e offcpu`", target, limit=1.1)
+    yield row("a target's context switch, with `--wakers`", with_wakers, section=Section.OTHER)
+    yield row("any other task's switch, with `-e offcpu`", bystander, section=Section.OTHER)
 
 
 def _allocation_rows(

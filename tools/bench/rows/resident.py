@@ -23,24 +23,22 @@ def _nanoseconds(target: Process) -> float:
     return float(ask(target).split()[0])
 
 
-def _fastest(target: Process) -> float:
-    """What else the machine does only ever adds time."""
-    return statistics.quantiles((_nanoseconds(target) for _ in range(PIECES)), n=5)[0]
+def _pieces(target: Process) -> list[float]:
+    return [_nanoseconds(target) for _ in range(PIECES)]
 
 
 def _slowdown(setting: Setting) -> float:
-    """The same process, with a profiler and just before and after it."""
-    output, ratios = setting.scratch / "rss.folded", []
+    """The same process, with a profiler and without, in turns. Noise only ever adds time."""
+    output, watched = setting.scratch / "rss.folded", []
     with started(PROGRAMS / "server") as target:
-        before = _fastest(target)
+        alone = _pieces(target)
         for _ in range(ATTACHMENTS):
             with profiler(setting, "-e", "rss", "-p", target.pid, "-o", output) as process:
-                watched = _fastest(target)
+                watched += _pieces(target)
                 stop_profiler(setting, process)
-            after = _fastest(target)
-            ratios.append(2 * watched / (before + after))
-            before = after
-    return 100 * (statistics.median(ratios) - 1)
+            alone += _pieces(target)
+    slower, usual = (statistics.quantiles(times, n=5)[0] for times in (watched, alone))
+    return 100 * (slower / usual - 1)
 
 
 def _profile(setting: Setting, target: Process, rounds: int) -> list[str]:

@@ -57,6 +57,7 @@ static void configure(struct programs *programs, const struct programs_config *c
 	programs__size_walkers(programs, "switch_walkers", programs__cpu_count(programs));
 	programs__size_walkers(programs, "sleeper_walker", 1);
 	programs__size_hash(programs, "waits", most_waits(config));
+	programs__size_hash(programs, "wait_slots", WAIT_SLOTS);
 	programs__expect_rate(programs, MAX(config->frequency, 1000));
 	programs__settings(programs)->walks_sleepers = programs__walk_sleepers();
 	programs__settings(programs)->switch_has_state = features__has(FEATURE_SWITCH_STATE);

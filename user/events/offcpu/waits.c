@@ -99,6 +99,8 @@ void waits__end(struct waits *waits, const struct resume_record *record, struct 
 	struct open_wait *wait = hashmap__find(&waits->open, &record->tid);
 
 	if (wait && wait->since == record->wait.since) {
+		if (!wait->counted)
+			wait->record->time += record->wait.sending_time;
 		count(waits, wait, &record->wait, record->time, true, batch);
 		retire(waits, wait);
 	}
