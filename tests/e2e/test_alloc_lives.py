@@ -1,5 +1,6 @@
 """Allocations across a process's life, and what is said of those that could not be seen."""
 
+import shutil
 import signal
 
 import pytest
@@ -161,6 +162,22 @@ def test_a_child_and_a_library_that_are_probed_late_are_counted():
     assert run.stats["alloc_missed"]["late-process"] == 1
     assert run.stats["alloc_missed"]["late-file"] >= 1
     assert "an allocator that came by dlopen or exec" in run.stderr
+
+
+def test_a_command_that_the_loader_runs_is_probed_from_its_start():
+    command = ["ld.so", "--argv0", "objects", "--inhibit-cache", build("allocate_objects.cc")]
+    run = profile(*EVERY_BLOCK, "--", *command)
+
+    assert run.stacks.containing("from_new").total == 2000 * 4096
+    assert missed(run) == {}
+
+
+def test_a_command_whose_allocator_was_not_foreseen_is_no_late_process(tmp_path):
+    (tmp_path / "launcher").symlink_to(shutil.which("ld.so"))
+    profiler = Profiler(*EVERY_BLOCK, "--", tmp_path / "launcher", build("lives.c"))
+    profiler.wait_for(" probes in ")
+
+    assert missed(profiler.stop(status=128 + signal.SIGINT)) == {"late-file": 1}
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ static void assert_maps_what_ldd_says(const char *name, const char *programs)
 	FILE *expected;
 
 	assert_int_equal(program__find(name, path), 0);
-	program__each_file(path, note, &files);
+	program__each_file(path, (char *[]){ NULL }, note, &files);
 	snprintf(script, sizeof(script),
 		 "realpath %s $(ldd %s | grep -o '[[:space:]]/[^ ]*') | sort -u", programs,
 		 programs);

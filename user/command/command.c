@@ -251,7 +251,7 @@ int command__pidfd(const struct command *command)
 void command__each_file(const struct command *command,
 			void (*visit)(const char *path, void *context), void *context)
 {
-	program__each_file(command->path, visit, context);
+	program__each_file(command->path, command->argv + 1, visit, context);
 }
 
 unsigned int command__forecast(const struct command *command)

@@ -109,16 +109,16 @@ static bool find_library(struct link_map *map, const struct object *needer, cons
 		    try_directories(map, needer, name, owner, owner->dynamic.rpath))
 			return true;
 	}
-	return try_directories(map, needer, name, &map->objects[0], getenv("LD_LIBRARY_PATH")) ||
+	return try_directories(map, needer, name, &map->objects[0],
+			       map->search->library_path ?: getenv("LD_LIBRARY_PATH")) ||
 	       try_directories(map, needer, name, needer, runpath) ||
 	       try_cache(map, needer, name) ||
 	       try_directories(map, needer, name, needer, DEFAULT_DIRECTORIES);
 }
 
-static void add_preloads(struct link_map *map)
+static void add_preloads(struct link_map *map, const char *names)
 {
-	const char *variable = getenv("LD_PRELOAD");
-	char *list = variable ? strdup(variable) : NULL;
+	char *list = names ? strdup(names) : NULL;
 
 	for (char *rest = list; rest;)
 		find_library(map, &map->objects[0], strsep(&rest, " :"));
@@ -136,7 +136,8 @@ void library_search__add_program(struct library_search *search, const char *path
 	try_file(map, NULL, path);
 	if (map->count && map->objects[0].dynamic.interpreter) {
 		try_file(map, &map->objects[0], map->objects[0].dynamic.interpreter);
-		add_preloads(map);
+		add_preloads(map, getenv("LD_PRELOAD"));
+		add_preloads(map, search->preloads);
 	}
 	for (size_t i = 0; i < map->count; i++) {
 		vector__for_each(&map->objects[i].dynamic.needed, name) {

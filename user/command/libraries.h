@@ -10,6 +10,7 @@
 struct library_search {
 	void (*visit)(const char *path, void *context);
 	void *context;
+	const char *library_path, *preloads; /* from the loader's own options, or NULL */
 	struct loader_cache cache;
 	struct pool sonames, paths; /* those already met */
 };

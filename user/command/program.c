@@ -77,8 +77,35 @@ bool program__read_script_line(const char *path, struct script_line *out)
 	return true;
 }
 
-void program__each_file(const char *path, void (*visit)(const char *path, void *context),
-			void *context)
+static bool is_loader(const char *path)
+{
+	const char *name = basename(path);
+
+	return !strcmp(name, "ld.so") || (!strncmp(name, "ld-", 3) && strstr(name, ".so"));
+}
+
+/* Adds the program that the dynamic loader is to run, when that is run by name: see ld.so(8). */
+static void add_loaded_program(struct library_search *search, char *const *arguments)
+{
+	for (; *arguments && !strncmp(*arguments, "--", 2); arguments++) {
+		const char *option = *arguments + 2;
+
+		if (!*option || !strcmp(option, "inhibit-cache"))
+			continue;
+		/* Of the options that let it run a program, all others take a value. */
+		if (!*++arguments)
+			return;
+		if (!strcmp(option, "library-path"))
+			search->library_path = *arguments;
+		else if (!strcmp(option, "preload"))
+			search->preloads = *arguments;
+	}
+	if (*arguments)
+		library_search__add_program(search, *arguments);
+}
+
+void program__each_file(const char *path, char *const *arguments,
+			void (*visit)(const char *path, void *context), void *context)
 {
 	struct library_search search;
 	struct script_line line;
@@ -93,5 +120,7 @@ void program__each_file(const char *path, void (*visit)(const char *path, void *
 			snprintf(current, sizeof(current), "%s", line.interpreter);
 	}
 	library_search__add_program(&search, current);
+	if (is_loader(path))
+		add_loaded_program(&search, arguments);
 	library_search__free(&search);
 }

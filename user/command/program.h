@@ -15,5 +15,5 @@ struct script_line {
 bool program__read_script_line(const char *path, struct script_line *out);
 
 /* The ELF files that starting the program maps, each once, as far as files can tell. */
-void program__each_file(const char *path, void (*visit)(const char *path, void *context),
-			void *context);
+void program__each_file(const char *path, char *const *arguments,
+			void (*visit)(const char *path, void *context), void *context);

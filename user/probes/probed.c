@@ -265,9 +265,14 @@ static pid_t find_thread(const struct probed *probed, const struct probed_proces
 
 static void count_lateness(struct probed *probed, struct probed_process *process)
 {
+	/* The command was there from the start, whenever it first maps a file that needs probes. */
+	bool is_command =
+		(uint32_t)process->pid == programs__settings(probed->programs)->command_pid;
+
 	if (!probed->has_begun)
 		return;
-	if (process->known_since && process->known_since + STARTING_TIME > process->last_news)
+	if (!is_command && process->known_since &&
+	    process->known_since + STARTING_TIME > process->last_news)
 		count_miss(probed, process, MISS_LATE_PROCESS);
 	else
 		count_miss(probed, process, MISS_LATE_FILE);
