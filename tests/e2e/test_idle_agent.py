@@ -33,9 +33,10 @@ def test_an_idle_agent_sleeps_and_then_has_all_of_a_burst(tmp_path, monkeypatch)
     for name in NO_PROXIES:
         monkeypatch.delenv(name, raising=False)
     intake, target = Intake(), Process(build("hard/chain.c"), "ready").wait_for("ready")
-    upload = f"--upload=pyroscope={intake.url}", "--interval=60s", "--spool-dir", tmp_path
+    upload = f"--upload=pyroscope={intake.url}", "--interval=4s", "--spool-dir", tmp_path
     agent = Profiler(*upload, "-F", 999, "-p", target.pid)
     assert any(seconds > LONG_SLEEP for seconds in sleeps(agent.pid))
+    agent.wait_for("interval:")
     target.send()
     run = agent.finish()
     assert_called_by(run.stacks, "main", "outer", "middle", "burn")

@@ -1,5 +1,6 @@
 """Lines and inlined frames, at every byte of a program, against addr2line."""
 
+import random
 import re
 import shutil
 import struct
@@ -259,6 +260,28 @@ def test_debug_data_that_stays_compressed_gives_the_same_frames(compiler, flags)
     answers, log = symbolize(program, all_code(program), "-c")
     assert any(len(answer.frames) > 2 for answer in answers)
     assert (answers, log) == symbolize(program, all_code(program))
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_damage_to_debug_data_that_stays_compressed_costs_no_name(when, tmp_path):
+    """The damage is done before or after the sections are compressed."""
+    sources = ["symbols/many_types.c", *C_SOURCES]
+    program = build(sources, "-g", "-fno-eliminate-unused-debug-types")
+    compress = "objcopy", "--compress-debug-sections"
+    addresses, dice, damaged = all_code(program), random.Random(1), tmp_path / program.name
+    names = [answer.names[-1] for answer in symbolize(program, addresses, "-n")[0]]
+    for section in ("info", "abbrev", "line"):
+        run(*(compress if when == "after" else ["cp"]), program, damaged)
+        found = re.search(rf"debug_{section} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", damaged))
+        end, data = int(found[1], 16) + int(found[2], 16), bytearray(damaged.read_bytes())
+        for _ in range(8):
+            data[end - 1 - dice.randrange(min(int(found[2], 16) // 2, 600))] ^= 0xFF
+        damaged.write_bytes(data)
+        if when == "before":
+            run(*compress, damaged)
+        answers, log = symbolize(damaged, addresses, "-c")
+        assert [answer.names[-1] for answer in answers] == names
+        assert when == "before" or str(damaged) in log
 
 
 def test_libc_is_named_alike_in_less_memory_if_its_debug_data_stays_compressed():

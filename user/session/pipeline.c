@@ -390,8 +390,11 @@ static int settle(struct pipeline *pipeline)
 	events__take(pipeline->sources.events, now, &batch);
 	batch__shift_times(&batch, pipeline->unix_offset);
 	pipeline->profile->times.are_kept = batch.keeps_times;
-	discover__catch_up(pipeline->discover, clock__monotonic() + CATCH_UP_TIMEOUT);
-	sites__catch_up(sources->sites, clock__monotonic() + SITES_TIMEOUT);
+	/* An idle agent that has nothing to name lets those threads sleep. */
+	if (batch.totals.count || !pipeline->is_idle || pipeline->stop_time) {
+		discover__catch_up(pipeline->discover, clock__monotonic() + CATCH_UP_TIMEOUT);
+		sites__catch_up(sources->sites, clock__monotonic() + SITES_TIMEOUT);
+	}
 	symbolizer__set_budget(sources->symbolizer,
 			       pipeline->budget.symbols -
 				       binaries__copied_bytes(sources->binaries));

@@ -18,6 +18,7 @@
 
 /* In trims, which come once a profile. */
 #define SOURCES_IDLE_LIMIT 8
+#define PACKED_IDLE_LIMIT 240
 #define CACHE_IDLE_LIMIT 40
 #define SEARCH_AGAIN_AFTER 40
 #define LIMIT_WITHOUT_BUDGET (2 * GIB)
@@ -548,13 +549,20 @@ void symbolizer__forget(struct symbolizer *symbolizer, uint64_t file_id)
 	hashmap__remove(&symbolizer->files, &file_id);
 }
 
+static uint64_t sources_idle_limit(const struct known_file *known)
+{
+	bool is_packed = known->sources && debug_info__is_packed(known->sources->debug_info);
+
+	return is_packed ? PACKED_IDLE_LIMIT : SOURCES_IDLE_LIMIT;
+}
+
 void symbolizer__trim(struct symbolizer *symbolizer)
 {
 	release_current(symbolizer);
 	kallsyms__end_batch(symbolizer->kallsyms);
 	symbolizer->trims++;
 	hashmap__for_each(&symbolizer->files, struct known_file *, known) {
-		if (symbolizer->trims - (*known)->last_read == SOURCES_IDLE_LIMIT)
+		if (symbolizer->trims - (*known)->last_read == sources_idle_limit(*known))
 			drop_sources(symbolizer, *known);
 		if (symbolizer->trims - (*known)->last_asked == CACHE_IDLE_LIMIT)
 			drop_cache(symbolizer, *known);

@@ -15,7 +15,7 @@
 #define MOST_PROCESSES 4096
 #define MOST_READS_PER_SITE 16384
 #define AGE_PERIOD (5 * SECOND)
-/* An agent's interval wakes the thread anyway, so ageing waits this much longer for that. */
+/* Naming an interval's samples wakes the thread anyway, so ageing waits a while for that. */
 #define AGE_SLACK (11 * SECOND)
 
 /* Each wait is a quarter longer than the last, so they take about 10 s together. */

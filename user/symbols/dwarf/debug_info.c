@@ -532,6 +532,11 @@ void debug_info__probe(struct debug_info *info)
 		debug_info__lookup(info, info->unit_index.index.ranges.items[0].start, &frame, 1);
 }
 
+bool debug_info__is_packed(const struct debug_info *info)
+{
+	return info && info->lone_units;
+}
+
 bool debug_info__has_changed(const struct debug_info *info)
 {
 	return info && (elf_file__has_changed(info->split.package.elf) ||

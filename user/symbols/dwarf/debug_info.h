@@ -24,6 +24,9 @@ struct debug_info;
 int debug_info__open(const struct debug_info_config *config, struct debug_info **out);
 void debug_info__free(struct debug_info *info);
 
+/* Whether its sections have been compressed anew, which makes it dear to open again. Takes NULL. */
+bool debug_info__is_packed(const struct debug_info *info);
+
 /* As debug_unit__lookup(). The strings last until the next call on `info`. */
 size_t debug_info__lookup(struct debug_info *info, uint64_t address, struct source_frame *frames,
 			  size_t capacity);
