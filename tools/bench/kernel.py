@@ -22,6 +22,9 @@ class Runs:
     count: int
     nanoseconds: int
 
+    def __add__(self, more: "Runs") -> "Runs":
+        return Runs(self.count + more.count, self.nanoseconds + more.nanoseconds)
+
     def __sub__(self, earlier: "Runs") -> "Runs":
         return Runs(self.count - earlier.count, self.nanoseconds - earlier.nanoseconds)
 

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from .figures import Figure, Row, Section
-from .kernel import Programs
+from .kernel import Programs, Runs
 from .processes import Process, pause, resume, running
 from .setting import EBPFPROF, PROGRAMS, BenchError, Setting, Word
 
 FREQUENCY = 499
 WINDOW_SECONDS = 0.7
+# The machine's speed drifts over seconds, so the sides of a ratio take much shorter turns.
+TURN_SECONDS = 0.1
 CALIBRATION_SECONDS = 0.1
 LEAST_SAMPLES = 20
 # A whole-system run also meets programs that are none of ours.
@@ -45,6 +47,7 @@ class Cost:
 
 Workload = Callable[[], AbstractContextManager[Process]]
 Attach = Callable[[int], AbstractContextManager[Sampler]]
+Side = tuple[Workload, Attach]
 
 
 @contextlib.contextmanager
@@ -81,7 +84,7 @@ def wait_for_profiler(setting: Setting, process: Process) -> dict[str, Any]:
     return stats
 
 
-def ours(setting: Setting, *options: Word) -> Attach:
+def ours(setting: Setting, *options: Word, frequency: int = FREQUENCY) -> Attach:
     folded = setting.scratch / "stacks.folded"
 
     def finish(process: Process) -> Counts:
@@ -93,41 +96,69 @@ def ours(setting: Setting, *options: Word) -> Attach:
 
     @contextlib.contextmanager
     def attach(pid: int) -> Iterator[Sampler]:
-        fixed: list[Word] = ["-F", FREQUENCY, "-p", pid, "--no-inline", "-o", folded]
+        fixed: list[Word] = ["-F", frequency, "-p", pid, "--no-inline", "-o", folded]
         with profiler(setting, *fixed, *options) as process:
             yield Sampler(process, lambda: finish(process))
 
     return attach
 
 
-def baseline(program: str, frames: int = DEFAULT_MAX_STACK) -> Attach:
+def baseline(program: str, frames: int = DEFAULT_MAX_STACK, frequency: int = FREQUENCY) -> Attach:
     @contextlib.contextmanager
     def attach(pid: int) -> Iterator[Sampler]:
-        with live(PROGRAMS / "baseline", program, pid, FREQUENCY, frames) as process:
+        with live(PROGRAMS / "baseline", program, pid, frequency, frames) as process:
             yield Sampler(process, lambda: Counts(*map(int, process.communicate()[0].split())))
 
     return attach
 
 
+class Meter:
+    """A sampler and its target, which runs only in its turns: so they hold all its samples."""
+
+    def __init__(self, side: Side, cleanup: contextlib.ExitStack) -> None:
+        workload, attach = side
+        self._target = cleanup.enter_context(workload())
+        pause(self._target)
+        self._sampler = cleanup.enter_context(attach(self._target.pid))
+        self._bpf = cleanup.enter_context(contextlib.closing(Programs(self._sampler.process)))
+        self._first = self._bpf.runs()
+        self._in_turns = Runs(0, 0)
+
+    def take_turn(self, seconds: float) -> None:
+        start = self._bpf.runs()
+        resume(self._target)
+        time.sleep(seconds)
+        pause(self._target)
+        self._in_turns += self._bpf.runs() - start
+
+    def finish(self) -> Cost:
+        turns, others = self._in_turns, self._bpf.runs() - self._first - self._in_turns
+        counts = self._sampler.finish()
+        if counts.samples < LEAST_SAMPLES:
+            raise BenchError(
+                f"only {counts.samples} samples of {self._target.args!r}: is the machine busy?"
+            )
+        # The program also ran for whatever else was on a CPU, at the cost seen between the turns.
+        spent_on_others = (turns.count - counts.samples) * others.nanoseconds / max(others.count, 1)
+        microseconds = (turns.nanoseconds - spent_on_others) / 1000
+        return Cost(microseconds / counts.samples, counts.frames / counts.samples)
+
+
+def sample_costs(
+    *sides: Side, seconds: float = WINDOW_SECONDS, turn_seconds: float = TURN_SECONDS
+) -> list[Cost]:
+    """Each side has a process of its own, which runs for so many seconds in all."""
+    with contextlib.ExitStack() as cleanup:
+        meters = [Meter(side, cleanup) for side in sides]
+        time.sleep(CALIBRATION_SECONDS)
+        for _ in range(round(seconds / turn_seconds)):
+            for meter in meters:
+                meter.take_turn(turn_seconds)
+        return [meter.finish() for meter in meters]
+
+
 def sample_cost(workload: Workload, attach: Attach) -> Cost:
-    """The target runs only within the window, so all its samples are in it, and tables loaded."""
-    with workload() as target:
-        pause(target)
-        with attach(target.pid) as sampler, contextlib.closing(Programs(sampler.process)) as bpf:
-            first = bpf.runs()
-            time.sleep(CALIBRATION_SECONDS)
-            start = bpf.runs()
-            resume(target)
-            time.sleep(WINDOW_SECONDS)
-            pause(target)
-            others, window = start - first, bpf.runs() - start
-            counts = sampler.finish()
-    if counts.samples < LEAST_SAMPLES:
-        raise BenchError(f"only {counts.samples} samples of {target.args!r}: is the machine busy?")
-    # The program also ran for whatever else was on a CPU, at the cost seen before the window.
-    spent_on_others = (window.count - counts.samples) * others.nanoseconds / max(others.count, 1)
-    microseconds = (window.nanoseconds - spent_on_others) / 1000
-    return Cost(microseconds / counts.samples, counts.frames / counts.samples)
+    return sample_costs((workload, attach), turn_seconds=WINDOW_SECONDS)[0]
 
 
 @dataclass(frozen=True)
@@ -149,10 +180,10 @@ class Comparison:
 def compare(
     setting: Setting, plain: Workload, with_pointers: Workload, frames: int, *options: Word
 ) -> Comparison:
-    return Comparison(
-        *setting.alternate(
-            lambda: sample_cost(plain, ours(setting, *options)),
-            lambda: sample_cost(with_pointers, baseline("walk", frames)),
-            lambda: sample_cost(with_pointers, baseline("walk_and_send", frames)),
-        )
+    sides = (
+        (plain, ours(setting, *options)),
+        (with_pointers, baseline("walk", frames)),
+        (with_pointers, baseline("walk_and_send", frames)),
     )
+    runs = [sample_costs(*sides) for _ in range(setting.repeats)]
+    return Comparison(*map(list, zip(*runs, strict=True)))

@@ -33,6 +33,7 @@ from . import (
 # ROWS takes a name, or what comes before its hyphen.
 KINDS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     **{f"depth-{frames}": partial(depth.measure_at, frames) for frames in depth.LIMITS},
+    "depth-cold": depth.measure_cold,
     "node": programs.measure_node,
     "go": programs.measure_go,
     **{name: partial(interpreters.measure, name) for name in interpreters.INTERPRETERS},

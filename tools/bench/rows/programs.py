@@ -15,7 +15,7 @@ from ..processes import Process, run, running, started
 from ..samplers import DEFAULT_MAX_STACK, Workload, compare
 from ..setting import BUILD, WORKLOADS, BenchError, Setting
 
-LIMIT = 2.0
+LIMITS = {"Node": 1.3, "the Go compiler": 1.0}
 GO_PACKAGE = "go/types"
 
 
@@ -26,7 +26,7 @@ def _measure(setting: Setting, name: str, workload: Workload, *options: str) -> 
     )
     if theirs < mine / 2:
         raise BenchError(f"{name} keeps too few frame pointers: {theirs:.0f} of {mine:.0f} frames")
-    yield from costs.rows(f"{name} ({mine:.0f} frames; beside, {theirs:.0f})", LIMIT, name)
+    yield from costs.rows(f"{name} ({mine:.0f} frames; beside, {theirs:.0f})", LIMITS[name], name)
 
 
 def measure_node(setting: Setting) -> Iterator[Row]:
