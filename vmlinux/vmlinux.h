@@ -118,6 +118,7 @@ struct vm_area_struct {
 	unsigned long vm_flags;
 	unsigned long vm_pgoff;
 	struct file *vm_file;
+	unsigned int vm_lock_seq; /* since Linux 6.4 */
 };
 
 typedef struct {

@@ -3,8 +3,6 @@
 
 #include "kernel/events/sample.h"
 
-#define DEPTH_WORTH_WARMING 20
-
 WALKER_MAP(cpu_walkers);
 
 /* The clocks tick a little too fast: see user/events/cpu/source.c. This is Knuth's 64-bit LCG. */
@@ -54,17 +52,21 @@ APART_IF_ABLE void cpu__sample(struct registers *interrupted, struct task_struct
 
 	if (!walker || !tick__is_drawn(walker))
 		return;
-	/* The last stack's depth is the best guess of this one's. */
-	if (walker->depth >= DEPTH_WORTH_WARMING)
-		rule_cache__warm(&walker->rules);
+	walk__warm_rules(walker);
 	sample__begin(walker, task, pid, EVENT_CPU, match);
 	walker->record.flags |= SAMPLE_INTERRUPTED;
 	walker->record.weight = settings.periods[EVENT_CPU];
 	in_kernel = (__s64)registers__pc(interrupted) < 0;
 	if (in_kernel)
 		sample__add_kernel_frames(walker, interrupted, 0);
-	if (!in_kernel || task__has_user_stack(task))
-		sample__add_user_frames(walker, task, BUDGET_BURST);
+	if (!in_kernel || task__has_user_stack(task)) {
+		if (in_kernel)
+			walker__read_registers(walker, task);
+		else
+			registers__copy_interrupted(&walker->registers, interrupted);
+		walk__begin_at_registers(walker, task);
+		sample__walk(walker, task, BUDGET_BURST);
+	}
 	if (sample__is_deep(walker) || walker->deep_tick.stay)
 		tick__add_skipped(walker, task);
 	sample__send(walker);

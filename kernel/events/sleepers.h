@@ -18,7 +18,7 @@
 
 WALKER_MAP(sleeper_walker);
 
-static char sleeper_checkpoint[__builtin_offsetof(struct walker, stack)];
+static char sleeper_checkpoint[__builtin_offsetof(struct walker, mappings)];
 
 VERIFIED_ONCE int sleeper__save(struct walker *walker)
 {

@@ -27,6 +27,8 @@ INLINE long spawn__hash_word(__u32 number, struct walk *walk)
 
 DEFINE_LOOP(spawn__hash_words, spawn__hash_word);
 
+#define CODE_LIFE_SHIFT 27 /* about 130 ms */
+
 /* Leaves the id in the record's weight. An address in generated code is soon another function's. */
 INLINE __u64 spawn__identify(struct walker *walker)
 {
@@ -36,7 +38,7 @@ INLINE __u64 spawn__identify(struct walker *walker)
 	record->weight = key__mix(settings.key_seed, record->reason);
 	if (record->flags & SAMPLE_TYPED_FRAMES)
 		record->weight = key__mix(key__mix(record->weight, walker->version.process),
-					  record->time >> MAPPINGS_LIFE_SHIFT);
+					  record->time >> CODE_LIFE_SHIFT);
 	spawn__hash_words(record->user_words, &walk);
 	record->weight |= SPAWN_STACK_BIT;
 	return record->weight;

@@ -30,6 +30,15 @@ INLINE __u64 registers__pc(const struct registers *registers)
 	return registers->pc;
 }
 
+/* From a tick's context, which can be read only at constant offsets, and ends with pstate. */
+INLINE void registers__copy_interrupted(struct registers *to, const struct registers *context)
+{
+	CLANG_LOOP("unroll")
+	for (__u32 i = 0; i < __builtin_offsetof(struct registers, orig_x0) / 8; i++)
+		((__u64 *)to)[i] = ((const volatile __u64 *)context)[i];
+	to->syscall = -1;
+}
+
 INLINE bool registers__are_64_bit(const struct registers *registers)
 {
 	return !(registers->pstate & PSR_MODE32_BIT);

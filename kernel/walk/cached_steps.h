@@ -1,12 +1,73 @@
-/* The common case: frames of one mapping whose steps are in the cache. */
+/* The common case: runs of frames whose steps fit the rule cache. */
 #pragma once
 
 #include "kernel/walk/guess.h"
+#include "kernel/walk/tables.h"
 
-/* Whether all frames of the current mapping that follow a frame pointer keep one too. */
-INLINE bool walk__is_in_chain(const struct walker *walker)
+/* From so many lookups a walk, reading the whole rule cache first costs less than waiting for each.
+ */
+#define LOOKUPS_WORTH_WARMING 18
+#define WALKS_AVERAGED 4
+
+/* Before a walk that may find the CPU's caches cold. `lookups` is a moving sum. */
+INLINE void walk__warm_rules(struct walker *walker)
 {
-	return walker->base == FRAME_GENERATED && generated__is_one_chain(walker);
+	if (walker->lookups >= WALKS_AVERAGED * LOOKUPS_WORTH_WARMING)
+		rule_cache__warm(&walker->rules);
+	walker->lookups -= walker->lookups / WALKS_AVERAGED;
+}
+
+/*
+ * For the current mapping. A frame ^ key_mask is its key in the cache. chain_mask is PACKED_GUESS
+ * if all frames here that were reached by frame pointer keep one too, and otherwise 0.
+ */
+INLINE void walk__prepare_keys(struct walker *walker)
+{
+	walker->key_mask = walker->chain_mask = 0;
+	if (walker->base != FRAME_GENERATED)
+		return;
+	walker->key_mask = walk__cache_key(walker, FRAME_GENERATED) ^ FRAME_GENERATED;
+	walker->chain_mask = generated__is_one_chain(walker) ? PACKED_GUESS : 0;
+}
+
+/*
+ * Returns whether a run can go on at an address outside the current mapping. It neither enters a
+ * runtime's code nor leaves it: a runtime's step takes all frames of its run for its own.
+ */
+VERIFIED_ONCE int walk__follow_to_mapping(struct walker *walker, __u64 address)
+{
+	if (!walker || walker->in_runtime || walker->uprobe_page ||
+	    !walker__find_recent_mapping(walker, address))
+		return false;
+	walker__enter_mapping(walker, address);
+	walk__prepare_keys(walker);
+	return !walker->in_runtime;
+}
+
+/* Brings the step from a frame of the current mapping from its table to the cache, and returns it.
+ */
+VERIFIED_ONCE int walk__learn_step(struct walker *walker, __u64 frame)
+{
+	const struct file_entry *file;
+	__u32 packed;
+
+	if (!walker || walker->base == FRAME_GENERATED)
+		return PACKED_NOTHING;
+	file = &walker__mapping(walker)->file;
+	packed = shortcut__pack(table__shortcut(file, table__find_rule(file, FRAME_OFFSET(frame))));
+	if (packed)
+		rule_cache__insert(&walker->rules, frame, packed);
+	return (int)packed;
+}
+
+/* PACKED_NOTHING if it takes slower means. */
+INLINE __u64 walk__find_step(struct walker *walker, __u64 key)
+{
+	__u64 packed;
+
+	walker->lookups++;
+	packed = rule_cache__find(&walker->rules, key);
+	return likely(packed) ? packed : (__u32)walk__learn_step(walker, key);
 }
 
 /* The frame pointer; 0 if it is unknown, or was saved outside the window. No cached step takes 0.
@@ -23,62 +84,114 @@ INLINE __u64 walk__frame_pointer(const struct walker *walker)
 	return offset < walker->stack.size ? window__word(&walker->stack, offset) : 0;
 }
 
+/* After a run in which it was last saved at that offset in the window; or never, with 0. */
+INLINE void walk__set_frame_pointer(struct walker *walker, __u64 offset)
+{
+	struct unwind_frame *state = &walker->frame;
+
+	if (!offset)
+		return;
+	state->value[UNWIND_FP] = window__word(&walker->stack, offset);
+	state->known |= UNWIND_BIT(UNWIND_FP);
+	state->spilled = 0;
+}
+
+/* What a run seldom needs. It is volatile to leave BPF's few registers to the rest. */
+struct run_bounds {
+	__u64 steps; /* the most that it may take */
+	__u64 top;   /* the highest offset in the window */
+	__u64 fp;    /* as it began */
+};
+
+/* A run ends with its page of the stack, so that the next begins where it did in the last walk. */
+INLINE __u64 walk__top_of_run(const struct walker *walker)
+{
+	__u64 page_end = ((walker->frame.value[UNWIND_SP] - 1) | (SMALLEST_PAGE - 1)) + 1;
+	__u64 top = page_end - walker->stack.start;
+
+	return top < walker->stack.size ? top : walker->stack.size;
+}
+
 /*
- * What unwind_frame__step_shortcut does, for return addresses and for as long as each frame lies in
- * the window, with the state in registers and no branch that depends on the rule.
+ * What unwind_frame__step_shortcut does, for up to `most` return addresses and for as long as each
+ * frame lies in the window. `packed` is the step before. `top` and `fp_at` are offsets in the
+ * window: of the stack pointer, and of the frame pointer that was saved last, or 0.
  */
-INLINE int walk__run_in_window(struct walker *walker, struct frame_run *run, __u32 most,
-			       bool in_chain)
+INLINE int walk__run_in_window(struct walker *walker, __u64 *frames, __u64 most, __u64 packed)
 {
 	struct unwind_frame *state = &walker->frame;
 	const struct unwind_stack *stack = &walker->stack;
-	__u64 pc = state->pc, sp = state->value[UNWIND_SP], fp = walk__frame_pointer(walker);
-	__u64 restored = 0;
-	int next = WALK_ON;
+	struct trail_step *trail = walker->trails[trail__number(state->value[UNWIND_SP])];
+	volatile struct run_bounds bounds = { most, walk__top_of_run(walker),
+					      walk__frame_pointer(walker) };
+	__u64 address = state->pc - 1, top = state->value[UNWIND_SP] - stack->start, steps = 0;
+	volatile __u64 fp_at = 0;
 
+	if (top % 8 || top > stack->size)
+		return WALK_ON;
 	CLANG_LOOP("clang loop unroll(disable)")
-	for (__u32 step = 1; step < FRAMES_PER_RUN && step < most; step++) {
-		__u64 frame = walker->base + pc - 1, packed, base, top, fp_slots, mask;
+	for (; steps < FRAMES_PER_RUN - 1 && steps < bounds.steps; steps++, frames++, trail++) {
+		__u64 key, cfa, fp_bytes, saves_fp, saved;
 
-		if (pc - 1 - walker->start >= walker->size)
+		/* Or the compiler keeps more counters, and not in registers. */
+		barrier_var(steps);
+		barrier_var(frames);
+		barrier_var(trail);
+		if (unlikely(address - walker->start >= walker->size) &&
+		    !walk__follow_to_mapping(walker, address))
 			break;
-		packed = in_chain
-				 ? PACKED_FRAME_POINTER
-				 : rule_cache__find(&walker->rules, walk__cache_key(walker, frame));
-		if (unlikely(!packed)) {
-			next = WALK_UNSURE;
-			break;
+		key = walker->base + address;
+		*frames = key;
+		key ^= walker->key_mask;
+		if (unlikely(packed & walker->chain_mask)) {
+			packed = PACKED_FRAME_POINTER;
+		} else if (trail->key == key) {
+			packed = trail->packed;
+		} else {
+			trail->key = key;
+			trail->packed = packed = walk__find_step(walker, key);
+			if (unlikely(!packed)) {
+				trail->key = 0;
+				break;
+			}
 		}
-		mask = (__s64)(packed << (63 - PACKED_FROM_FP_BIT)) >> 63;
-		barrier_var(mask);
-		base = sp ^ ((sp ^ fp) & mask);
-		fp_slots = packed >> PACKED_SLOT_BITS & PACKED_SLOT_MASK;
-		top = base + 8 * (packed & PACKED_SLOT_MASK) - stack->start;
-		if (unlikely(packed == PACKED_ROOT || base < sp || top % 8 || top > stack->size ||
-			     top <= 8 * fp_slots ||
-			     (UNWIND_RECORD_FLOATS && (packed & PACKED_GUESS))))
+		cfa = top;
+		if (packed & PACKED_FROM_FP) {
+			cfa = (fp_at ? window__word(stack, fp_at) : bounds.fp) - stack->start;
+			if (unlikely(packed == PACKED_ROOT || cfa < top || cfa > bounds.top ||
+				     cfa % 8))
+				break;
+		}
+		cfa += 8 * (packed & PACKED_SLOT_MASK);
+		fp_bytes = 8 * (packed >> PACKED_SLOT_BITS & PACKED_SLOT_MASK);
+		if (unlikely(cfa > bounds.top || cfa <= fp_bytes))
 			break;
-
-		run->frames[step] = frame;
-		walker->depth++;
-		if (packed & PACKED_GUESS)
-			walker->guessed_depth = walker->depth;
-		pc = UNWIND_CODE_ADDRESS(
-			window__word(stack, top + 8L * packed__ra_slot(-(int)fp_slots)));
-		sp = stack->start + top;
-		mask = (__s64)-fp_slots >> 63;
-		barrier_var(mask);
-		fp ^= (fp ^ window__word(stack, top - 8 * fp_slots)) & mask;
-		restored |= mask;
+		if (unlikely(packed & PACKED_GUESS)) {
+			if (UNWIND_RECORD_FLOATS)
+				break;
+			walker->guessed_depth = walker->depth + steps + 1;
+		}
+		top = cfa;
+		address = window__word(stack, UNWIND_RECORD_FLOATS ? top - fp_bytes + 8 : top - 8);
+		address = UNWIND_CODE_ADDRESS(address) - 1;
+		/* Whether it saves the frame pointer is a coin toss: no branch. */
+		saves_fp = -fp_bytes;
+		barrier_var(saves_fp);
+		saves_fp = (__s64)saves_fp >> 63;
+		barrier_var(saves_fp);
+		saved = fp_at;
+		fp_at = saved ^ ((saved ^ (top - fp_bytes)) & saves_fp);
 	}
-	state->pc = pc;
-	state->value[UNWIND_SP] = sp;
-	if (fp || restored) {
-		state->value[UNWIND_FP] = fp;
-		state->known |= UNWIND_BIT(UNWIND_FP);
-		state->spilled = 0;
-	}
-	return next;
+	barrier_var(steps);
+	barrier_var(packed);
+	walker->depth += steps;
+	state->pc = address + 1;
+	state->value[UNWIND_SP] = stack->start + top;
+	walk__set_frame_pointer(walker, fp_at);
+	if (packed != PACKED_ROOT)
+		return packed ? WALK_ON : WALK_UNSURE;
+	walker->depth++;
+	return walk__end(walker, REASON_NONE);
 }
 
 /* Returns WALK_UNSURE at a frame of the current mapping that the cache cannot step from. */
@@ -86,19 +199,16 @@ VERIFIED_ONCE int walk__take_cached_steps(struct walker *walker, struct frame_ru
 {
 	struct unwind_frame *state;
 	enum unwind_result result;
-	__u32 packed, most;
-	bool in_chain;
+	__u32 packed;
 
 	if (!walker || !run || walker->depth < walker->exact_depth)
 		return WALK_UNSURE;
 	state = &walker->frame;
-	most = settings.max_depth - walker->depth;
 	run->frames[0] = walker->base + unwind_frame__lookup_pc(state);
-	in_chain = walk__is_in_chain(walker);
-	packed =
-		in_chain && walker->guessed_depth == walker->depth
-			? PACKED_FRAME_POINTER
-			: rule_cache__find(&walker->rules, walk__cache_key(walker, run->frames[0]));
+	walk__prepare_keys(walker);
+	packed = walker->chain_mask && walker->guessed_depth == walker->depth
+			 ? PACKED_FRAME_POINTER
+			 : walk__find_step(walker, run->frames[0] ^ walker->key_mask);
 	if (!packed || ((packed & PACKED_GUESS) && state->interrupted))
 		return WALK_UNSURE;
 	walker->depth++;
@@ -115,5 +225,7 @@ VERIFIED_ONCE int walk__take_cached_steps(struct walker *walker, struct frame_ru
 		if (unlikely(result != UNWIND_STEPPED))
 			return walk__after_step(walker, result);
 	}
-	return state->sp_too_low ? WALK_ON : walk__run_in_window(walker, run, most, in_chain);
+	return state->sp_too_low ? WALK_ON
+				 : walk__run_in_window(walker, run->frames + 1,
+						       settings.max_depth - walker->depth, packed);
 }

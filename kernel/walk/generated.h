@@ -7,13 +7,26 @@
 #include "kernel/walk/frameless.h"
 #include "kernel/walk/walk_course.h"
 
-INLINE int walk__step_by_guess(struct walker *walker, struct unwind_shortcut shortcut)
+/* A global function takes no struct. */
+union shortcut_word {
+	struct unwind_shortcut shortcut;
+	__u64 word;
+};
+
+VERIFIED_ONCE int walk__take_guess(struct walker *walker, __u64 word)
 {
-	if ((shortcut.kind != UNWIND_FROM_FP && shortcut.kind != UNWIND_FROM_SP) ||
+	struct unwind_shortcut shortcut = (union shortcut_word){ .word = word }.shortcut;
+
+	if (!walker || (shortcut.kind != UNWIND_FROM_FP && shortcut.kind != UNWIND_FROM_SP) ||
 	    unwind_frame__step_guess(&walker->frame, &walker->stack, shortcut) != UNWIND_STEPPED)
 		return WALK_BAD_GUESS;
 	walker->guessed_depth = walker->depth;
 	return WALK_ON;
+}
+
+INLINE int walk__step_by_guess(struct walker *walker, struct unwind_shortcut shortcut)
+{
+	return walk__take_guess(walker, (union shortcut_word){ .shortcut = shortcut }.word);
 }
 
 #ifdef UNWIND_LINK_REGISTER
@@ -52,12 +65,12 @@ INLINE bool generated__is_one_chain(const struct walker *walker)
 	return generated__author(walker) == JIT_OF_V8;
 }
 
-VERIFIED_ONCE int generated__step_by(struct walker *walker, __u32 kind, __u32 slots, bool saves_rbp)
+INLINE int generated__step_by(struct walker *walker, __u32 kind, __u32 slots, bool saves_rbp)
 {
 	struct unwind_shortcut shortcut = JIT_FROM_SP(slots, saves_rbp ? -2 : 0);
 
 	shortcut.kind = kind;
-	return walker ? walk__step_by_guess(walker, shortcut) : WALK_DONE;
+	return walk__step_by_guess(walker, shortcut);
 }
 
 INLINE int generated__follow_frame_pointer(struct walker *walker)

@@ -5,7 +5,12 @@
 #include "kernel/walk/walker.h"
 
 #define MAX_FILE_OFFSET (1ULL << 32)
-#define MAPPINGS_LIFE_SHIFT 27 /* about 130 ms */
+/*
+ * A file's use is noted, and what is missing is asked for again, only when its mapping is found. So
+ * mappings are kept for so many nanoseconds: all of them, and if user space has yet to answer.
+ */
+#define MAPPINGS_LIFE 300000000
+#define PENDING_MAPPINGS_LIFE 70000000
 #define MAX_RETURN_INSTANCES 64
 #define LARGEST_PAGE_SIZE 65536
 
@@ -110,6 +115,12 @@ VERIFIED_ONCE int walker__meet_interpreter(struct walker *walker, __u32 for_proc
 	return 0;
 }
 
+INLINE void walker__expire_mappings_by(struct walker *walker, __u64 time)
+{
+	if (time < walker->mappings_expiry)
+		walker->mappings_expiry = time;
+}
+
 VERIFIED_ONCE int walker__add_mapping(struct walker *walker, __u64 pc)
 {
 	struct mapping *mapping;
@@ -118,8 +129,10 @@ VERIFIED_ONCE int walker__add_mapping(struct walker *walker, __u64 pc)
 	if (!walker)
 		return REASON_NO_MAPPING;
 	reason = vma__find(&walker->search, pc);
-	if (reason == REASON_NONE)
-		reason = moved_text__find_file(&walker->search, pc, &walker->record);
+	if (reason != REASON_NONE)
+		return reason;
+	vma_search__stamp(&walker->search, walker->version.changes);
+	reason = moved_text__find_file(&walker->search, pc, &walker->record);
 	if (reason != REASON_NONE)
 		return reason;
 	if (!(walker->search.flags & VM_EXEC))
@@ -127,10 +140,14 @@ VERIFIED_ONCE int walker__add_mapping(struct walker *walker, __u64 pc)
 	walker->current = walker->mapping_count++;
 	mapping = walker__mapping(walker);
 	mapping__describe(mapping, walker);
+	mapping->stamp = walker->search.stamp;
 	if (mapping__needs_process(mapping))
 		walker__meet_process(walker, mapping->file.runtime);
 	if (settings.reads_runtimes && mapping->file.interpreter)
 		walker__meet_interpreter(walker, true);
+	if (mapping->file.reason == REASON_TABLE_PENDING ||
+	    (mapping->file.runtime && !walker->process.described))
+		walker__expire_mappings_by(walker, walker->record.time + PENDING_MAPPINGS_LIFE);
 	return REASON_NONE;
 }
 
@@ -228,24 +245,22 @@ VERIFIED_ONCE int walker__split_at_runtime(struct walker *walker, __u64 address)
 	return 0;
 }
 
-/* Makes the mapping of an address the current one. Returns a reason. */
-INLINE int walker__select_mapping(struct walker *walker, __u64 address)
+INLINE bool walker__find_recent_mapping(struct walker *walker, __u64 address)
 {
-	const struct mapping *mapping;
-	__u32 i;
-
-	for (i = 0; i < RECENT_MAPPINGS && i < walker->mapping_count; i++)
-		if (address - walker->mappings[i].start < walker->mappings[i].size)
-			break;
-	if (i == RECENT_MAPPINGS || i == walker->mapping_count) {
-		enum reason reason = walker__add_mapping(walker, address);
-
-		if (reason != REASON_NONE)
-			return reason;
-	} else {
-		walker->current = i;
+	for (__u32 i = 0; i < RECENT_MAPPINGS && i < walker->mapping_count; i++) {
+		if (address - walker->mappings[i].start < walker->mappings[i].size) {
+			walker->current = i;
+			return true;
+		}
 	}
-	mapping = walker__mapping(walker);
+	return false;
+}
+
+/* Follows the finding of the address's mapping. */
+INLINE void walker__enter_mapping(struct walker *walker, __u64 address)
+{
+	const struct mapping *mapping = walker__mapping(walker);
+
 	walker->start = mapping->start;
 	walker->size = mapping->size;
 	walker->base = mapping->base;
@@ -256,6 +271,18 @@ INLINE int walker__select_mapping(struct walker *walker, __u64 address)
 		walker__split_at_runtime(walker, address);
 	if (mapping->base == FRAME_GENERATED && !walker->in_runtime)
 		walker->record.flags |= SAMPLE_TYPED_FRAMES;
+}
+
+/* Makes the mapping of an address the current one. Returns a reason. */
+INLINE int walker__select_mapping(struct walker *walker, __u64 address)
+{
+	if (!walker__find_recent_mapping(walker, address)) {
+		enum reason reason = walker__add_mapping(walker, address);
+
+		if (reason != REASON_NONE)
+			return reason;
+	}
+	walker__enter_mapping(walker, address);
 	return REASON_NONE;
 }
 
@@ -272,6 +299,24 @@ VERIFIED_ONCE int walker__locate(struct walker *walker)
 /* User space counts here each change that it makes to an entry of `files` or `processes`. */
 __u32 entries_version;
 
+/* Most changes of an address space are to its data, and leave the mappings of code as they were. */
+VERIFIED_ONCE int walker__drop_changed_mappings(struct walker *walker)
+{
+	if (!walker)
+		return 0;
+	if (!HAS_VMA_LOCKS) {
+		walker->mapping_count = 0;
+		return 0;
+	}
+	for (__u32 i = 0; i < RECENT_MAPPINGS && i < walker->mapping_count; i++) {
+		struct mapping *mapping = &walker->mappings[i];
+
+		if (!vma_stamp__holds(&mapping->stamp, walker->version.mm, mapping->start))
+			mapping->size = 0;
+	}
+	return 0;
+}
+
 /* Keeps the last sample's mappings only if the kernel vouches that none of them has changed. */
 INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
 {
@@ -281,9 +326,7 @@ INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
 		.process = (sample->start_time + sample->pid) * GOLDEN_RATIO +
 			   (FIELD(task, self_exec_id) << 40),
 		.mm = (__u64)mm,
-		/* Expires with time too, since a file's use is noted only when its mapping is
-		   found. */
-		.files = entries_version + (sample->time >> MAPPINGS_LIFE_SHIFT << 16),
+		.entries = entries_version,
 	};
 
 	if (bpf_core_field_exists(struct mm_struct___6_13, mm_lock_seq.sequence))
@@ -293,12 +336,18 @@ INLINE void walker__set_process(struct walker *walker, struct task_struct *task)
 	else
 		walker->mapping_count = 0;
 	if (version.process != walker->version.process || version.mm != walker->version.mm ||
-	    version.changes != walker->version.changes || version.files != walker->version.files)
+	    version.entries != walker->version.entries || sample->time > walker->mappings_expiry)
 		walker->mapping_count = 0;
+	else if (version.changes != walker->version.changes)
+		walker__drop_changed_mappings(walker);
+	if (version.process != walker->version.process)
+		walker->stack.expected_size = 0;
 	walker->version = version;
 	walker->process_key = (struct process_key){ sample->start_time, sample->pid,
 						    (__u32)FIELD(task, self_exec_id) };
-	if (!walker->mapping_count)
+	if (!walker->mapping_count) {
 		walker->process = new_process;
+		walker->mappings_expiry = sample->time + MAPPINGS_LIFE;
+	}
 	walker->search.mm = (__u64)mm;
 }

@@ -14,6 +14,15 @@
 /* The newest object is not loaded on a kernel without one. */
 #define HAS_MAPLE_TREE (!READS_ARE_CALLS || bpf_core_field_exists(struct mm_struct, mm_mt))
 
+/*
+ * Since Linux 6.4, whoever changes or removes a VMA first locks it, by copying the address space's
+ * count of changes into it. So while that copy stands, the VMA is as it was.
+ */
+struct vma_stamp {
+	__u64 vma; /* 0 if nothing vouches for it */
+	__u32 locked_at;
+};
+
 struct vma_search {
 	__u64 mm;
 	__u64 entry;        /* of the tree: a tagged node, and at last a VMA */
@@ -22,6 +31,7 @@ struct vma_search {
 	/* The result. */
 	__u64 start, end, flags, offset, file;
 	struct file_key key;
+	struct vma_stamp stamp; /* set by vma_search__stamp */
 
 	__u64 moved_start, moved_end; /* for moved_text.h, whose callers have no stack to spare */
 
@@ -236,4 +246,27 @@ VERIFIED_ONCE int vma__find(struct vma_search *search, __u64 address)
 	if (!search)
 		return REASON_MAPPING_BUSY;
 	return vma__try(search, address) == REASON_NONE ? REASON_NONE : vma__try(search, address);
+}
+
+#define HAS_VMA_LOCKS bpf_core_field_exists(struct vm_area_struct, vm_lock_seq)
+
+/*
+ * Of the VMA that has just been found. `changes` was read before the search: a VMA that has been
+ * locked since may be half changed. One that was never locked has the largest number.
+ */
+INLINE void vma_search__stamp(struct vma_search *search, __u32 changes)
+{
+	__u32 locked_at =
+		HAS_VMA_LOCKS ? READ_FIELD(struct vm_area_struct, search->entry, vm_lock_seq) : ~0U;
+
+	search->stamp = (struct vma_stamp){ locked_at < changes ? search->entry : 0, locked_at };
+}
+
+/* The VMA may have been freed, and its memory used for anything. */
+INLINE bool vma_stamp__holds(const struct vma_stamp *stamp, __u64 mm, __u64 start)
+{
+	return HAS_VMA_LOCKS && stamp->vma &&
+	       !((READ_FIELD(struct vm_area_struct, stamp->vma, vm_lock_seq) ^ stamp->locked_at) |
+		 (READ_FIELD(struct vm_area_struct, stamp->vma, vm_mm) ^ mm) |
+		 (READ_FIELD(struct vm_area_struct, stamp->vma, vm_start) ^ start));
 }

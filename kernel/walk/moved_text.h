@@ -101,5 +101,7 @@ INLINE enum reason moved_text__find_file(struct vma_search *search, __u64 addres
 		found = moved_text__of_library(search);
 	else
 		return REASON_NONE;
+	/* The answer depends on other VMAs too. */
+	search->stamp.vma = 0;
 	return found ? REASON_NONE : vma__find(search, address);
 }

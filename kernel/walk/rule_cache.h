@@ -82,17 +82,23 @@ INLINE __u32 rule_cache__find(const struct rule_cache *cache, __u64 key)
 	return found;
 }
 
-INLINE void rule_cache__add(struct rule_cache *cache, __u64 key, __u32 packed)
+/* For a key that it does not have. */
+INLINE void rule_cache__insert(struct rule_cache *cache, __u64 key, __u32 packed)
 {
 	__u64 hash = key * GOLDEN_RATIO;
 	__u64 *set = cache->sets[hash >> (64 - RULE_CACHE_BITS)];
 
-	if (rule_cache__find(cache, key))
-		return;
 	CLANG_LOOP("unroll")
 	for (int way = RULE_CACHE_WAYS - 1; way > 0; way--)
 		set[way] = set[way - 1];
 	set[0] = rule_cache__tag(hash) | packed;
+}
+
+VERIFIED_ONCE int rule_cache__add(struct rule_cache *cache, __u64 key, __u32 packed)
+{
+	if (cache && !rule_cache__find(cache, key))
+		rule_cache__insert(cache, key, packed);
+	return 0;
 }
 
 /*

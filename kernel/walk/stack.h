@@ -4,7 +4,7 @@
 #include "kernel/walk/prologue_search.h"
 #include "kernel/walk/user_memory.h"
 
-#define WINDOW_SIZE 4096
+#define WINDOW_SIZE (4UL * SMALLEST_PAGE)
 /* A frame's saved registers lie just below its return address. */
 #define WINDOW_LOOK_BACK 48
 
@@ -12,31 +12,66 @@ struct unwind_stack {
 	__u64 start, size; /* of what the window holds */
 	__u64 word;        /* the result of stack__fetch */
 	bool remote;
+	__u64 read_start, read_end; /* what this walk has read since it last skipped a page */
+	/* The same of the last walk, up to its outermost frame. This one probably needs as much. */
+	__u64 expected_start, expected_size;
 	__u64 window[WINDOW_SIZE / 8];
 	struct prologue_search search; /* for the size of a generated function's frame */
 };
 
-/* Reads a word that is outside the window, and moves the window if the walk is going that way. */
+INLINE bool stack__fill_window(struct unwind_stack *stack, __u64 start, __u64 size)
+{
+	barrier_var(size);
+	if (size > WINDOW_SIZE)
+		size = WINDOW_SIZE;
+	barrier_var(size);
+	stack->size = 0;
+	if (user__read(stack->remote, stack->window, size, start))
+		return false;
+	stack->start = start;
+	stack->size = size;
+	return true;
+}
+
+/*
+ * Reads a word that is outside the window, and moves the window if the walk is going that way. The
+ * next page may not be there, so it reads to the end of this one unless more is expected.
+ */
 VERIFIED_ONCE int stack__fetch(struct unwind_stack *stack, __u64 address)
 {
-	__u64 in_page = address % SMALLEST_PAGE;
+	__u64 in_page = address % SMALLEST_PAGE, page = address - in_page;
 	__u64 back = in_page < WINDOW_LOOK_BACK ? in_page : WINDOW_LOOK_BACK;
-	__u64 size = SMALLEST_PAGE - in_page + back;
+	__u64 start = address - back, end;
 
 	if (!stack)
 		return false;
 	if (address % 8 || address < stack->start)
 		return !user__read(stack->remote, &stack->word, 8, address);
-	barrier_var(size);
-	if (size > WINDOW_SIZE)
-		size = WINDOW_SIZE;
-	stack->size = 0;
-	if (user__read(stack->remote, stack->window, size, address - back))
-		return false;
-	stack->start = address - back;
-	stack->size = size;
+	end = stack->expected_start + stack->expected_size;
+	if (end > page + WINDOW_SIZE)
+		end = page + WINDOW_SIZE;
+	if (address - stack->expected_start >= stack->expected_size ||
+	    !stack__fill_window(stack, start, end - start)) {
+		end = page + SMALLEST_PAGE;
+		if (!stack__fill_window(stack, start, end - start))
+			return false;
+	}
+	if (address - stack->read_end >= SMALLEST_PAGE)
+		stack->read_start = page;
+	stack->read_end = end;
 	stack->word = stack->window[back / 8 % (WINDOW_SIZE / 8)];
 	return true;
+}
+
+/* Ends a walk whose outermost frame has this stack pointer. Another task's is read by the page. */
+INLINE void stack__expect_again(struct unwind_stack *stack, __u64 sp)
+{
+	__u64 size = (sp & ~7ULL) - stack->read_start;
+
+	stack->expected_start = stack->read_start;
+	stack->expected_size =
+		!stack->remote && size <= stack->read_end - stack->read_start ? size : 0;
+	stack->read_start = stack->read_end = 0;
 }
 
 INLINE void stack__forget(struct unwind_stack *stack)

@@ -147,16 +147,12 @@ INLINE long walk__turn(__u32 turn __attribute__((unused)), struct walk *walk)
 
 DEFINE_LOOP(walk__loop, walk__turn);
 
-/* Prepares to walk a task that has an address space. */
-INLINE void walk__begin(struct walker *walker, struct task_struct *task)
+/* Like walk__begin, where walker->registers are set. */
+INLINE void walk__begin_at_registers(struct walker *walker, struct task_struct *task)
 {
 	struct uprobe_task *uprobe_task =
 		bpf_core_field_exists(struct task_struct, utask) ? FIELD(task, utask) : NULL;
 
-	bpf_probe_read_kernel(&walker->registers, sizeof(walker->registers), task__registers(task));
-	if (settings.sets_uprobes && (walker->record.flags & SAMPLE_INTERRUPTED) &&
-	    walker->record.kernel_frames)
-		registers__undo_breakpoint(&walker->registers);
 	walker__set_process(walker, task);
 	walker->clock_depth = FRAMES_PER_CLOCK_CHECK;
 	walker->exact_depth = 0;
@@ -175,6 +171,21 @@ INLINE void walk__begin(struct walker *walker, struct task_struct *task)
 	walk__rewind(walker);
 }
 
+INLINE void walker__read_registers(struct walker *walker, struct task_struct *task)
+{
+	bpf_probe_read_kernel(&walker->registers, sizeof(walker->registers), task__registers(task));
+	if (settings.sets_uprobes && (walker->record.flags & SAMPLE_INTERRUPTED) &&
+	    walker->record.kernel_frames)
+		registers__undo_breakpoint(&walker->registers);
+}
+
+/* Prepares to walk a task that has an address space. */
+INLINE void walk__begin(struct walker *walker, struct task_struct *task)
+{
+	walker__read_registers(walker, task);
+	walk__begin_at_registers(walker, task);
+}
+
 /* Follows walk__begin. Leaves the frames, `depth` and `reason`. */
 INLINE void walk__run(struct walker *walker, struct task_struct *task, walk_loop *loop,
 		      __u32 turns_per_frame)
@@ -185,6 +196,7 @@ INLINE void walk__run(struct walker *walker, struct task_struct *task, walk_loop
 
 	/* A walk may start over twice, and takes one more turn to find that it is too deep. */
 	loop(known ? 3 * turns_per_frame * settings.max_depth + 1 : 1, &walk);
+	stack__expect_again(&walker->stack, walker->frame.value[UNWIND_SP]);
 	if (!known)
 		walker->reason = REASON_UNSUPPORTED_RULE;
 }

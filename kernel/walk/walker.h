@@ -10,6 +10,7 @@
 #include "kernel/walk/interpreted.h"
 #include "kernel/walk/processes.h"
 #include "kernel/walk/rule_cache.h"
+#include "kernel/walk/trails.h"
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #include "kernel/walk/arm64.h"
 #else
@@ -26,13 +27,14 @@ struct mapping {
 	__u64 start, size;
 	__u64 base; /* an address plus this is its frame */
 	struct file_entry file;
+	struct vma_stamp stamp;
 	bool is_shared; /* set only for generated code */
 };
 
 /* While all of this is the same, so are the mappings that were found. */
 struct mappings_version {
 	__u64 process, mm;
-	__u32 changes, files;
+	__u32 changes, entries;
 };
 
 /* The last sample of a clock, if its stack was deep. */
@@ -45,6 +47,8 @@ struct deep_tick {
 struct walker {
 	/* The current mapping, or its part that is all a runtime's code or none of it. */
 	__u64 start, size, base;
+	/* The same mapping, to cached steps: see walk__prepare_keys. */
+	__u64 key_mask, chain_mask;
 	__u32 depth;
 	__u32 guessed_depth; /* the depth after the last step without a rule */
 	/* That as a runtime's turn left it. A runtime's frame pointers are its rule, not a guess.
@@ -58,6 +62,7 @@ struct walker {
 	__u8 reason;
 
 	struct mappings_version version;
+	__u64 mappings_expiry;
 	__u32 mapping_count, current;
 	__u32 switches;
 	__u64 switch_pc, switch_sp; /* an earlier change of stacks, to notice a loop */
@@ -68,6 +73,7 @@ struct walker {
 	__u64 paid_until;   /* see sample__walk */
 	__u64 cgroup_stamp; /* of the thread and cgroups that have cgroup_token */
 	__u32 cgroup_token;
+	__u32 lookups;     /* in the rule cache, by cached steps: see walk__warm_rules */
 	__u32 clock_depth; /* where the walk next looks at the clock */
 	__u32 unannounced_bytes;
 	__u32 busy; /* for events whose programs can preempt each other: one is using it */
@@ -86,8 +92,8 @@ struct walker {
 
 	struct registers registers;
 	struct unwind_frame frame;
-	struct unwind_stack stack;
 	struct mapping mappings[RECENT_MAPPINGS];
+	struct unwind_stack stack;
 	struct vma_search search;
 	union {
 		struct unwind_caller caller;
@@ -96,6 +102,7 @@ struct walker {
 	struct process_entry
 		process; /* copied when a mapping of generated code or a runtime is found */
 	struct rule_cache rules;
+	struct trail_step trails[TRAILS][FRAMES_PER_RUN];
 	union {
 		__u64 runtime_copies[RUNTIME_COPIES * OBJECT_ROOM / 8];
 		__u8 span_bytes[SPANS][SMALLEST_PAGE + LARGEST_SPAN_FRAME];

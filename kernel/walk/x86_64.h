@@ -30,6 +30,14 @@ INLINE __u64 registers__pc(const struct registers *registers)
 	return registers->ip;
 }
 
+/* From a tick's context, which can be read only at constant offsets. */
+INLINE void registers__copy_interrupted(struct registers *to, const struct registers *context)
+{
+	CLANG_LOOP("unroll")
+	for (__u32 i = 0; i < sizeof(*to) / 8; i++)
+		((__u64 *)to)[i] = ((const volatile __u64 *)context)[i];
+}
+
 INLINE bool registers__are_64_bit(const struct registers *registers)
 {
 	return (__u16)registers->cs == USER_CS || (__u16)registers->cs == USER_CS_XEN;

@@ -187,7 +187,6 @@ static void start(struct space *space)
 	memset(kernel.walker, 0, size);
 }
 
-/* Where the walk reads the kernel's count of changes, this mm has its tree's root, which is new. */
 static void follow_mappings(struct space *space)
 {
 	space__update_mappings(space);
@@ -195,6 +194,8 @@ static void follow_mappings(struct space *space)
 		return;
 	kernel.version = space->version;
 	maple_tree__build(&kernel.mm, space);
+	/* Nothing relocates it here, so the walk reads the count of changes at the mm's start. */
+	((struct mm_struct___6_13 *)&kernel.mm)->mm_lock_seq.sequence = space->version + 1;
 	vector__for_each(&space->mappings, mapping)
 		if (mapping->binary && !kernel.files[mapping->binary->id].id)
 			load_table(mapping);

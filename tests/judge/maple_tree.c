@@ -18,7 +18,7 @@ struct slot {
 
 typedef VECTOR(struct slot) slots;
 
-/* Nothing is freed, so no tree has an earlier one's root. */
+/* Nothing is freed: the walk may look at a VMA that has gone. */
 static void *allocate(void)
 {
 	static VECTOR(void *) blocks;
@@ -34,6 +34,8 @@ static void add_slot(slots *level, uint64_t last, void *content)
 	if (vector__push(level, (struct slot){ last, content }))
 		errx(2, "out of memory");
 }
+
+typedef VECTOR(struct vm_area_struct *) vmas;
 
 static struct vm_area_struct *make_vma(struct mm_struct *mm, const struct space_mapping *mapping)
 {
@@ -54,6 +56,27 @@ static struct vm_area_struct *make_vma(struct mm_struct *mm, const struct space_
 		vma->vm_file->f_inode->i_ino = mapping->binary->id;
 	}
 	return vma;
+}
+
+static uint64_t vma__inode(const struct vm_area_struct *vma)
+{
+	return vma->vm_file ? vma->vm_file->f_inode->i_ino : 0;
+}
+
+/* As in the kernel, a mapping that has not changed keeps its VMA. That is taken out of `old`. */
+static struct vm_area_struct *keep_vma(vmas *old, struct vm_area_struct *fresh)
+{
+	vector__for_each(old, slot) {
+		struct vm_area_struct *vma = *slot;
+
+		if (vma && vma->vm_start == fresh->vm_start && vma->vm_end == fresh->vm_end &&
+		    vma->vm_flags == fresh->vm_flags && vma->vm_pgoff == fresh->vm_pgoff &&
+		    vma__inode(vma) == vma__inode(fresh)) {
+			*slot = NULL;
+			return vma;
+		}
+	}
+	return fresh;
 }
 
 /* The last slot has no pivot if the node is full, and may lack one unless it is the first. */
@@ -105,18 +128,32 @@ static uint64_t read_start_stack(pid_t task)
 
 void maple_tree__build(struct mm_struct *mm, const struct space *space)
 {
+	static vmas current;
+	vmas old = current;
 	uint64_t end = 0;
 	slots level = {};
 	bool is_leaf = true;
 
 	*mm = (struct mm_struct){ .start_stack = read_start_stack(space->task) };
+	current = (vmas){};
 	vector__for_each(&space->mappings, mapping) {
+		struct vm_area_struct *vma = make_vma(mm, mapping);
+
+		vma->vm_lock_seq = (unsigned int)space->version;
+		vma = keep_vma(&old, vma);
+		if (vector__push(&current, vma))
+			errx(2, "out of memory");
 		if (mapping->start > end)
 			add_slot(&level, mapping->start - 1, NULL);
-		add_slot(&level, mapping->end - 1, make_vma(mm, mapping));
+		add_slot(&level, mapping->end - 1, vma);
 		end = mapping->end;
 	}
 	add_slot(&level, UINT64_MAX, NULL);
+	/* A VMA that has gone was locked for that, and keeps its other fields. */
+	vector__for_each(&old, gone)
+		if (*gone)
+			(*gone)->vm_lock_seq = (unsigned int)space->version;
+	vector__free(&old);
 	/* The walk asks of a parent only that it is not the node itself. */
 	for (; is_leaf || level.count > 1; is_leaf = false)
 		level = make_level(level, is_leaf, space->version, mm);

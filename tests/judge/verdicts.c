@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "tests/judge/bpf_walk.h"
 #include "unwind_tables/table/rule_text.h"
 
 void verdicts__init(struct verdicts *verdicts, struct space *space)
@@ -11,20 +12,24 @@ void verdicts__init(struct verdicts *verdicts, struct space *space)
 		(struct verdicts){ .space = space, .reported = HASHMAP(uint64_t, unsigned int) };
 }
 
-static bool is_caller(const struct walk *walk, size_t level, const struct shadow_frame *expected)
+static bool is_caller(struct space *space, const struct walk *walk, size_t level,
+		      const struct shadow_frame *expected)
 {
 	uint64_t pc = walk->callers[level].pc;
 
 	if (walk->way != WALK_AS_IN_KERNEL)
 		return pc == expected->pc && walk->callers[level].sp == expected->sp;
-	return (pc == expected->pc && expected->kind != SHADOW_INTERRUPTED) ||
-	       (pc == expected->pc + 1 && expected->kind != SHADOW_CALLED);
+	return (expected->kind != SHADOW_INTERRUPTED &&
+		pc - 1 == bpf_walk__address(space, expected->pc - 1)) ||
+	       (expected->kind != SHADOW_CALLED &&
+		pc - 1 == bpf_walk__address(space, expected->pc));
 }
 
-static enum verdict compare(const struct walk *walk, const struct shadow_frame *expected)
+static enum verdict compare(struct space *space, const struct walk *walk,
+			    const struct shadow_frame *expected)
 {
 	for (size_t i = 0; i < walk->depth; i++, expected = expected->caller) {
-		if (!expected || !is_caller(walk, i, expected))
+		if (!expected || !is_caller(space, walk, i, expected))
 			return VERDICT_WRONG;
 	}
 	if (walk->end == WALK_AT_ROOT)
@@ -89,7 +94,9 @@ void verdicts__settle(struct verdicts *verdicts, struct suspects *suspects,
 	for (size_t i = 0; i < suspects->count; i++) {
 		const struct suspect *suspect = &suspects->items[i];
 
-		record(verdicts, target ? compare(&suspect->walk, target) : VERDICT_WRONG, suspect);
+		record(verdicts,
+		       target ? compare(verdicts->space, &suspect->walk, target) : VERDICT_WRONG,
+		       suspect);
 	}
 	suspects->count = 0;
 }
@@ -109,7 +116,7 @@ void verdicts__judge(struct verdicts *verdicts, struct suspects *suspects,
 		suspect->pc = registers->pc;
 		suspect->expected = top;
 		walk__take(&suspect->walk, verdicts->space, registers, way);
-		verdict = compare(&suspect->walk, top);
+		verdict = compare(verdicts->space, &suspect->walk, top);
 		if (verdict == VERDICT_WRONG)
 			suspects->count++;
 		else

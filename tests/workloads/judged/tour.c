@@ -1,6 +1,8 @@
 /* A short visit to each kind of code that is hard to unwind, for the single-stepping judge. */
 #define _GNU_SOURCE
 #include <alloca.h>
+#include <elf.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -128,6 +130,69 @@ static void use_library(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
+NOINLINE static long descend_wide(unsigned long path, int left);
+
+/* The bits of `path` choose the frames. */
+NOINLINE static long descend(unsigned long path, int left)
+{
+	long result = left ? (path & 1 ? descend_wide : descend)(path >> 1, left - 1) : leaf(1);
+
+	KEEP(result);
+	return result;
+}
+
+NOINLINE static long descend_wide(unsigned long path, int left)
+{
+	char buffer[1500];
+
+	KEEP(buffer);
+	return descend(path, left) + 1;
+}
+
+/* More frames in a page than a run has, and more pages than the window; then others in their place.
+ */
+static void go_deep(void)
+{
+	handled += descend(0xfffUL << 36, one * 48) + descend(0x555UL << 20, one * 36);
+}
+
+NOINLINE __attribute__((used)) static long relay(long (*callee)(long))
+{
+	return callee(1) + 1;
+}
+
+extern const Elf64_Ehdr __ehdr_start; /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+
+static size_t file_offset(const char *code)
+{
+	const Elf64_Phdr *segment = (void *)((char *)&__ehdr_start + __ehdr_start.e_phoff);
+	size_t address;
+
+	while (segment->p_type != PT_LOAD)
+		segment++;
+	address = code - (char *)&__ehdr_start + segment->p_vaddr;
+	while (address - segment->p_vaddr >= segment->p_memsz)
+		segment++;
+	return address - segment->p_vaddr + segment->p_offset;
+}
+
+/* Runs a second mapping of its own code, and then a third, which lies over it a page further on. */
+static void replace_mapping(void)
+{
+	size_t page = getpagesize(), offset = file_offset((char *)relay), size = offset + 3 * page;
+	char *area = mmap(NULL, size + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int fd = open("/proc/self/exe", O_RDONLY);
+
+	for (char *start = area; start <= area + page; start += page) {
+		if (mmap(start, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0) !=
+		    start)
+			exit(1);
+		handled += ((__typeof__(&relay))(start + offset))(leaf);
+	}
+	munmap(area, size + page);
+	close(fd);
+}
+
 static void on_signal(int number)
 {
 	handled++;
@@ -215,6 +280,8 @@ int main(void)
 	for (int which = 0; which < 6; which++)
 		handled += jump_table(which * one) != 0;
 	use_library();
+	go_deep();
+	replace_mapping();
 	start_tasks();
 	return handled < 2;
 }
