@@ -37,7 +37,7 @@ def _slowdown(setting: Setting) -> float:
                 watched += _pieces(target)
                 stop_profiler(setting, process)
             alone += _pieces(target)
-    slower, usual = (statistics.quantiles(times, n=5)[0] for times in (watched, alone))
+    slower, usual = (statistics.quantiles(times, n=10)[0] for times in (watched, alone))
     return 100 * (slower / usual - 1)
 
 
