@@ -96,13 +96,6 @@ INLINE void walk__set_frame_pointer(struct walker *walker, __u64 offset)
 	state->spilled = 0;
 }
 
-/* What a run seldom needs. It is volatile to leave BPF's few registers to the rest. */
-struct run_bounds {
-	__u64 steps; /* the most that it may take */
-	__u64 top;   /* the highest offset in the window */
-	__u64 fp;    /* as it began */
-};
-
 /* A run ends with its page of the stack, so that the next begins where it did in the last walk. */
 INLINE __u64 walk__top_of_run(const struct walker *walker)
 {
@@ -114,23 +107,24 @@ INLINE __u64 walk__top_of_run(const struct walker *walker)
 
 /*
  * What unwind_frame__step_shortcut does, for up to `most` return addresses and for as long as each
- * frame lies in the window. `packed` is the step before. `top` and `fp_at` are offsets in the
- * window: of the stack pointer, and of the frame pointer that was saved last, or 0.
+ * frame lies in the window. `packed` is the step before. `top` is the stack pointer's offset in it.
  */
 INLINE int walk__run_in_window(struct walker *walker, __u64 *frames, __u64 most, __u64 packed)
 {
 	struct unwind_frame *state = &walker->frame;
 	const struct unwind_stack *stack = &walker->stack;
 	struct trail_step *trail = walker->trails[trail__number(state->value[UNWIND_SP])];
-	volatile struct run_bounds bounds = { most, walk__top_of_run(walker),
-					      walk__frame_pointer(walker) };
+	volatile struct run_state *run = &walker->run;
 	__u64 address = state->pc - 1, top = state->value[UNWIND_SP] - stack->start, steps = 0;
-	volatile __u64 fp_at = 0;
 
 	if (top % 8 || top > stack->size)
 		return WALK_ON;
+	run->most_steps = most;
+	run->most_top = walk__top_of_run(walker);
+	run->first_fp = walk__frame_pointer(walker);
+	run->fp_at = 0;
 	CLANG_LOOP("clang loop unroll(disable)")
-	for (; steps < FRAMES_PER_RUN - 1 && steps < bounds.steps; steps++, frames++, trail++) {
+	for (; steps < FRAMES_PER_RUN - 1 && steps < run->most_steps; steps++, frames++, trail++) {
 		__u64 key, cfa, fp_bytes, saves_fp, saved;
 
 		/* Or the compiler keeps more counters, and not in registers. */
@@ -157,14 +151,15 @@ INLINE int walk__run_in_window(struct walker *walker, __u64 *frames, __u64 most,
 		}
 		cfa = top;
 		if (packed & PACKED_FROM_FP) {
-			cfa = (fp_at ? window__word(stack, fp_at) : bounds.fp) - stack->start;
-			if (unlikely(packed == PACKED_ROOT || cfa < top || cfa > bounds.top ||
+			saved = run->fp_at;
+			cfa = (saved ? window__word(stack, saved) : run->first_fp) - stack->start;
+			if (unlikely(packed == PACKED_ROOT || cfa < top || cfa > run->most_top ||
 				     cfa % 8))
 				break;
 		}
 		cfa += 8 * (packed & PACKED_SLOT_MASK);
 		fp_bytes = 8 * (packed >> PACKED_SLOT_BITS & PACKED_SLOT_MASK);
-		if (unlikely(cfa > bounds.top || cfa <= fp_bytes))
+		if (unlikely(cfa > run->most_top || cfa <= fp_bytes))
 			break;
 		if (unlikely(packed & PACKED_GUESS)) {
 			if (UNWIND_RECORD_FLOATS)
@@ -179,15 +174,15 @@ INLINE int walk__run_in_window(struct walker *walker, __u64 *frames, __u64 most,
 		barrier_var(saves_fp);
 		saves_fp = (__s64)saves_fp >> 63;
 		barrier_var(saves_fp);
-		saved = fp_at;
-		fp_at = saved ^ ((saved ^ (top - fp_bytes)) & saves_fp);
+		saved = run->fp_at;
+		run->fp_at = saved ^ ((saved ^ (top - fp_bytes)) & saves_fp);
 	}
 	barrier_var(steps);
 	barrier_var(packed);
 	walker->depth += steps;
 	state->pc = address + 1;
 	state->value[UNWIND_SP] = stack->start + top;
-	walk__set_frame_pointer(walker, fp_at);
+	walk__set_frame_pointer(walker, run->fp_at);
 	if (packed != PACKED_ROOT)
 		return packed ? WALK_ON : WALK_UNSURE;
 	walker->depth++;

@@ -43,12 +43,21 @@ struct deep_tick {
 	__u64 counted_until; /* half a period after the last tick that is accounted for */
 };
 
+/* Of a run of cached steps, what need not take one of BPF's few registers, nor its small stack. */
+struct run_state {
+	__u64 most_steps;
+	__u64 most_top; /* the highest offset in the window that it may reach */
+	__u64 first_fp; /* the frame pointer at its start */
+	__u64 fp_at;    /* the offset at which that was last saved, or 0 */
+};
+
 /* What every step touches comes first. NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct walker {
 	/* The current mapping, or its part that is all a runtime's code or none of it. */
 	__u64 start, size, base;
 	/* The same mapping, to cached steps: see walk__prepare_keys. */
 	__u64 key_mask, chain_mask;
+	struct run_state run;
 	__u32 depth;
 	__u32 guessed_depth; /* the depth after the last step without a rule */
 	/* That as a runtime's turn left it. A runtime's frame pointers are its rule, not a guess.
