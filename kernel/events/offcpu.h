@@ -202,8 +202,8 @@ INLINE void late_wait__keep_kernel_frames(struct late_wait *late, struct walker 
 	late->kernel_frames = bytes > 0 ? (__u64)bytes / 8 : 0;
 }
 
-APART_IF_ABLE void wait__sample_late(struct walker *walker, struct late_wait *late, void *context,
-				     struct task_struct *task)
+INLINE void wait__sample_late(struct walker *walker, struct late_wait *late, void *context,
+			      struct task_struct *task)
 {
 	__u32 pid = task__pid(task);
 	enum cgroup_state match = target__match(task, pid);
