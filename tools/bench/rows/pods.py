@@ -47,6 +47,12 @@ def _make_image(setting: Setting, number: int) -> Path:
     return program
 
 
+def _put_first(pid: int) -> None:
+    """Then a busy machine gives as many samples as an idle one. All pods take half a CPU."""
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(pid, os.SCHED_RR, os.sched_param(1))
+
+
 def _remove_cgroups(top: Path) -> None:
     """Their processes have been killed, and may not have ended yet."""
     deadline = time.monotonic() + 10
@@ -68,12 +74,11 @@ def _node(setting: Setting) -> Iterator[Path]:
     top.mkdir()
     try:
         pods = [(_make_pod(top, logs, n), images[n % IMAGES]) for n in range(PODS)]
-        # On a busy machine they must not starve the agent.
-        with running(
-            "chrt", "--idle", 0, "sh", "-c", script, "sh", *itertools.chain(*pods)
-        ) as services:
+        with running("sh", "-c", script, "sh", *itertools.chain(*pods)) as services:
             for _ in pods:
                 next_line(services)
+            for cgroup, _ in pods:
+                _put_first(int((cgroup / "cgroup.procs").read_text()))
             yield top
     finally:
         _remove_cgroups(top)
