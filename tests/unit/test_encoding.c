@@ -1,4 +1,4 @@
-/* What we encode ourselves, read back by zlib and by protobuf-c. */
+/* What we encode ourselves, read back by protobuf-c. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,96 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include <cmocka.h>
 
 #include "base/macros.h"
-#include "user/formats/fast_gzip.h"
 #include "user/formats/namesakes.h"
 #include "user/formats/pprof.pb-c.h"
 #include "user/formats/pprof_builder.h"
 #include "user/profile/profile.h"
-
-static void fill_randomly(uint8_t *bytes, size_t size)
-{
-	uint64_t state = size + 1;
-
-	for (size_t i = 0; i < size; i++) {
-		state = state * 6364136223846793005 + 1442695040888963407;
-		bytes[i] = (uint8_t)(state >> 56);
-	}
-}
-
-/* Returns the compressed size. The copy is exact, so that ASan sees any read beyond it. */
-static size_t assert_round_trip(const uint8_t *bytes, size_t size)
-{
-	uint8_t *copy = malloc(MAX(size, 1)), *back = malloc(size + 1), *packed;
-	z_stream stream = { .next_out = back, .avail_out = (uInt)size + 1 };
-	size_t packed_size;
-
-	memcpy(copy, bytes, size);
-	assert_int_equal(fast_gzip__compress(copy, size, &packed, &packed_size), 0);
-	stream.next_in = packed;
-	stream.avail_in = (uInt)packed_size;
-	assert_int_equal(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
-	assert_int_equal(inflate(&stream, Z_FINISH), Z_STREAM_END);
-	assert_int_equal(stream.avail_in, 0);
-	assert_int_equal(stream.total_out, size);
-	assert_true(!memcmp(back, bytes, size));
-	inflateEnd(&stream);
-	free(packed);
-	free(back);
-	free(copy);
-	return packed_size;
-}
-
-static void gzip_keeps_runs_and_noise_of_every_small_size(void **state)
-{
-	uint8_t bytes[600];
-
-	(void)state;
-	for (size_t size = 0; size <= sizeof(bytes); size++) {
-		memset(bytes, 'a', size);
-		assert_round_trip(bytes, size);
-		fill_randomly(bytes, size);
-		assert_round_trip(bytes, size);
-	}
-}
-
-static void gzip_has_room_for_the_bytes_with_the_longest_codes(void **state)
-{
-	static uint8_t bytes[200 * KIB];
-
-	(void)state;
-	fill_randomly(bytes, sizeof(bytes));
-	for (size_t i = 0; i < sizeof(bytes); i++)
-		bytes[i] |= 0xc0;
-	assert_round_trip(bytes, sizeof(bytes));
-}
-
-static void gzip_keeps_a_repeat_at_any_distance_and_finds_those_in_its_window(void **state)
-{
-	static uint8_t bytes[66 * KIB];
-	const size_t length = 256;
-
-	(void)state;
-	for (size_t power = 1; power <= 64 * KIB; power *= 2) {
-		const size_t distances[] = { power, power + 1, power + MIN(power, 32 * KIB) / 2 };
-
-		for (size_t i = 0; i < ARRAY_SIZE(distances); i++) {
-			size_t distance = MIN(distances[i], sizeof(bytes) - length), alone;
-
-			memset(bytes, 0, sizeof(bytes));
-			fill_randomly(bytes, MIN(length, distance));
-			alone = assert_round_trip(bytes, distance);
-			for (size_t at = 0; at < length; at++)
-				bytes[distance + at] = bytes[at];
-			if (assert_round_trip(bytes, distance + length) > alone + length / 4)
-				assert_true(distance > 32 * KIB);
-		}
-	}
-}
 
 static void an_unprintable_byte_is_replaced_wherever_it_is(void **state)
 {
@@ -208,9 +126,6 @@ static void each_message_of_a_builder_has_what_it_uses_and_no_more(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(gzip_keeps_runs_and_noise_of_every_small_size),
-		cmocka_unit_test(gzip_has_room_for_the_bytes_with_the_longest_codes),
-		cmocka_unit_test(gzip_keeps_a_repeat_at_any_distance_and_finds_those_in_its_window),
 		cmocka_unit_test(an_unprintable_byte_is_replaced_wherever_it_is),
 		cmocka_unit_test(each_message_of_a_builder_has_what_it_uses_and_no_more),
 	};

@@ -12,19 +12,25 @@
 /* The 16 asks zlib for gzip's header. */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
-int gzip__compress(const void *bytes, size_t size, uint8_t **out, size_t *out_size)
+void gzip_compressor__free(struct gzip_compressor *compressor)
+{
+	libdeflate_free_compressor(compressor->state);
+	compressor->state = NULL;
+}
+
+int gzip__compress(struct gzip_compressor *compressor, const void *bytes, size_t size,
+		   uint8_t **out, size_t *out_size)
 {
 	size_t room = libdeflate_gzip_compress_bound(NULL, size), used = 0;
-	struct libdeflate_compressor *compressor;
 	uint8_t *packed, *shrunk;
 
 	if (size > INT_MAX)
 		return -EFBIG;
-	compressor = libdeflate_alloc_compressor(LEVEL);
+	if (!compressor->state)
+		compressor->state = libdeflate_alloc_compressor(LEVEL);
 	packed = malloc(room);
-	if (compressor && packed)
-		used = libdeflate_gzip_compress(compressor, bytes, size, packed, room);
-	libdeflate_free_compressor(compressor);
+	if (compressor->state && packed)
+		used = libdeflate_gzip_compress(compressor->state, bytes, size, packed, room);
 	if (!used) {
 		free(packed);
 		return -ENOMEM;

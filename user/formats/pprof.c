@@ -128,6 +128,7 @@ static int encode(const struct export_request *request, uint8_t **bytes, size_t 
 	struct namesakes namesakes;
 	uint64_t time_unit = pprof_times__choose_unit(request->profile, request->events);
 	pprof_times times = {};
+	struct gzip_compressor compressor = {};
 	struct bytes plain;
 	int err = namesakes__init(&namesakes, request->profile,
 				  (struct namesake_rules){ .against_native = true });
@@ -144,7 +145,8 @@ static int encode(const struct export_request *request, uint8_t **bytes, size_t 
 	if (!err)
 		err = pprof_builder__finish(builder, &plain);
 	if (!err)
-		err = gzip__compress(plain.data, plain.size, bytes, size);
+		err = gzip__compress(&compressor, plain.data, plain.size, bytes, size);
+	gzip_compressor__free(&compressor);
 	pprof_builder__free(builder);
 	vector__free(&times);
 	namesakes__free(&namesakes);

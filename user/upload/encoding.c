@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/ledger.h"
 #include "base/macros.h"
+#include "user/formats/gzip.h"
 #include "user/formats/namesakes.h"
 #include "user/formats/pprof_builder.h"
 #include "user/upload/splitter.h"
@@ -67,7 +68,10 @@ static int encode_rows(struct encoding *encoding, const struct profile *profile,
 	const struct target *target = encoding->encoder.target;
 	const struct namesake_rules rules = { true, &encoding->encoder.shared_names };
 	struct namesakes namesakes = {};
-	struct part part = { .profile = profile, .namesakes = &namesakes };
+	struct gzip_compressor compressor = {};
+	struct part part = { .profile = profile,
+			     .namesakes = &namesakes,
+			     .compressor = &compressor };
 	struct splitter splitter;
 	uint64_t delay = 0;
 	int err = splitter__init(&splitter, target, profile, &namesakes, encoding->max_size);
@@ -86,6 +90,7 @@ static int encode_rows(struct encoding *encoding, const struct profile *profile,
 		part.row_count = splitter__next(&splitter, &rows[at], count - at);
 		encode_part(encoding, &part, out);
 	}
+	gzip_compressor__free(&compressor);
 	pprof_builder__free(part.builder);
 	splitter__free(&splitter);
 	namesakes__free(&namesakes);

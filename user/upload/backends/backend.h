@@ -11,6 +11,7 @@
 #include "user/upload/target/target.h"
 
 struct crash_report;
+struct gzip_compressor;
 struct namesakes;
 struct pprof_builder;
 struct reply;
@@ -37,6 +38,7 @@ struct part {
 	const struct profile *profile;
 	const struct namesakes *namesakes; /* of the whole profile */
 	struct pprof_builder *builder;     /* the same */
+	struct gzip_compressor *compressor;
 	const struct row *rows;
 	size_t row_count;
 	/*

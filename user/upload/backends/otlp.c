@@ -188,11 +188,14 @@ int otlp__add_request(const struct target *target, enum route route, const messa
 				   .body = body->items,
 				   .body_size = body->count,
 				   .cost = cost };
+	struct gzip_compressor compressor = {};
 	uint8_t *compressed = NULL;
 	int err = 0;
 
 	if (!target->uncompressed) {
-		err = gzip__compress(body->items, body->count, &compressed, &request.body_size);
+		err = gzip__compress(&compressor, body->items, body->count, &compressed,
+				     &request.body_size);
+		gzip_compressor__free(&compressor);
 		request.lines = "Content-Type: application/x-protobuf\nContent-Encoding: gzip\n";
 		request.body = compressed;
 	}

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/macros.h"
-#include "user/formats/fast_gzip.h"
 #include "user/formats/gzip.h"
 
 static int add_row(struct pprof_builder *builder, const struct profile *profile,
@@ -42,19 +41,6 @@ static int add_row(struct pprof_builder *builder, const struct profile *profile,
 								   {} });
 }
 
-/* Names that are unlike the usual, such as hashes or those in other scripts, need their own code.
- */
-static int compress(struct bytes plain, struct pprof_part *out)
-{
-	int err = fast_gzip__compress(plain.data, plain.size, &out->bytes, &out->size);
-
-	if (err || out->size <= plain.size / 3 * 2 + KIB)
-		return err;
-	free(out->bytes);
-	out->bytes = NULL;
-	return gzip__compress(plain.data, plain.size, &out->bytes, &out->size);
-}
-
 int pprof_part__encode(const struct part *part, const struct pprof_dialect *dialect,
 		       struct pprof_part *out)
 {
@@ -69,7 +55,9 @@ int pprof_part__encode(const struct part *part, const struct pprof_dialect *dial
 		err = add_row(part->builder, part->profile, dialect, &part->rows[i]);
 	err = err ?: pprof_builder__finish(part->builder, &plain);
 	out->plain_size = plain.size;
-	return err ?: compress(plain, out);
+	return err
+		       ?: gzip__compress(part->compressor, plain.data, plain.size, &out->bytes,
+					 &out->size);
 }
 
 int pprof_part__encode_event(const struct part *part, const struct event_spelling *spelling,
