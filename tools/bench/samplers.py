@@ -88,11 +88,13 @@ def ours(setting: Setting, *options: Word, frequency: int = FREQUENCY) -> Attach
     folded = setting.scratch / "stacks.folded"
 
     def finish(process: Process) -> Counts:
-        samples, frames = stop_profiler(setting, process)["samples"], 0
+        samples, frames, ticks = stop_profiler(setting, process)["samples"], 0, 0
         for line in folded.read_text().splitlines():
             stack, _, count = line.rpartition(" ")
             frames += (stack.count(";") - stack.count("_[k]")) * int(count)
-        return Counts(samples, frames)
+            ticks += int(count)
+        # A long walk counts for the ticks that it made the clock skip.
+        return Counts(samples, frames * samples // max(ticks, 1))
 
     @contextlib.contextmanager
     def attach(pid: int) -> Iterator[Sampler]:
