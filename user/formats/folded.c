@@ -19,16 +19,21 @@ static const char *suffix(const struct frame_symbol *symbol, bool inlined)
 	return kind == SYMBOL_JIT || symbol_kind__is_interpreted(kind) ? "_[j]" : "";
 }
 
+/* A profile has millions of frames, and no other thread has the stream. */
 static void write_frame(const struct frames *frames, uint32_t frame, FILE *stream)
 {
-	const char *name = frames__name(frames, frame);
+	const char *name = frames__name(frames, frame), *end;
+	const char *mark = suffix(frames__symbol(frames, frame), FRAME_IS_INLINED(frame));
 
-	for (const char *semicolon; (semicolon = strchr(name, ';')); name = semicolon + 1) {
-		fwrite(name, 1, (size_t)(semicolon - name), stream);
-		fputc(':', stream);
+	for (;; name = end + 1) {
+		end = strchrnul(name, ';');
+		fwrite_unlocked(name, 1, (size_t)(end - name), stream);
+		if (!*end)
+			break;
+		fputc_unlocked(':', stream);
 	}
-	fputs(name, stream);
-	fputs(suffix(frames__symbol(frames, frame), FRAME_IS_INLINED(frame)), stream);
+	if (*mark)
+		fputs_unlocked(mark, stream);
 }
 
 static void write_stacks(const struct frames *frames, const struct named_stacks *stacks,
@@ -45,7 +50,7 @@ static void write_stacks(const struct frames *frames, const struct named_stacks 
 			continue;
 		for (uint32_t i = 0; i < stack->depth; i++) {
 			if (i)
-				fputc(';', stream);
+				fputc_unlocked(';', stream);
 			write_frame(frames, stack->frames[i], stream);
 		}
 		fprintf(stream, " %" PRIu64 "\n", value);
