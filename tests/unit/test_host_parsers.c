@@ -172,6 +172,18 @@ static void a_part_of_a_line_is_no_path(void **state)
 	assert_owner("zlib1g", FILE_OF(LIBRARY "\0more\n"), "");
 }
 
+static void a_line_is_found_wherever_a_read_ends(void **state)
+{
+	static char text[16 * KIB + sizeof(LIBRARY)];
+
+	(void)state;
+	for (size_t at = 16 * KIB - sizeof(LIBRARY); at <= 16 * KIB; at++) {
+		memset(text, '\n', sizeof(text));
+		memcpy(text + at, LIBRARY, sizeof(LIBRARY) - 1);
+		assert_owner("zlib1g", file_of(text, sizeof(text)), "zlib1g");
+	}
+}
+
 static void an_apk_package_without_an_origin_does_not_get_the_one_before(void **state)
 {
 	(void)state;
@@ -191,6 +203,7 @@ int main(void)
 		cmocka_unit_test(a_state_file_takes_bounded_memory),
 		cmocka_unit_test(a_part_of_a_packages_name_is_never_advised),
 		cmocka_unit_test(a_part_of_a_line_is_no_path),
+		cmocka_unit_test(a_line_is_found_wherever_a_read_ends),
 		cmocka_unit_test(an_apk_package_without_an_origin_does_not_get_the_one_before),
 	};
 

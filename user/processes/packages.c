@@ -1,6 +1,7 @@
 #include "user/processes/packages.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
@@ -25,6 +26,12 @@
 #define MAX_COST (512 * MIB)
 #define LINE_COST 64
 #define MAX_LISTS 100000
+
+struct text {
+	int fd;
+	size_t at, size;
+	char block[16 * KIB];
+};
 
 /* Packages still say /lib where the file is reached as /usr/lib. */
 static const char *without_usr(const char *path)
@@ -55,48 +62,66 @@ static void note_owner(struct packages *packages, const char *path, const char *
 		snprintf(owner->name, sizeof(owner->name), "%.*s", (int)length, name);
 }
 
-static FILE *open_text(int fd)
+/* Returns whether it has a byte. */
+static bool refill(struct packages *packages, struct text *text)
 {
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	ssize_t got;
 
-	if (!file && fd >= 0)
-		close(fd);
-	return file;
+	if (text->at < text->size)
+		return true;
+	got = TEMP_FAILURE_RETRY(read(text->fd, text->block, sizeof(text->block)));
+	text->at = 0;
+	text->size = (size_t)MAX(got, 0);
+	/* A sparse file is one endless line. */
+	packages->cost += text->size;
+	return text->size && packages->cost <= MAX_COST;
 }
 
 /* A line that is too long, or holds a NUL, becomes "?". */
-static bool next_line(struct packages *packages, FILE *file, char line[PATH_MAX])
+static bool next_line(struct packages *packages, struct text *text, char line[PATH_MAX])
 {
-	bool is_text = true;
+	const char *newline = NULL;
 	size_t length = 0;
-	int byte;
 
-	while ((byte = getc_unlocked(file)) != EOF && byte != '\n') {
-		/* A sparse file is one endless line. */
-		if (++packages->cost > MAX_COST)
-			return false;
-		is_text &= byte && length < PATH_MAX - 1;
-		if (is_text)
-			line[length++] = (char)byte;
+	while (!newline && refill(packages, text)) {
+		const char *start = text->block + text->at;
+		size_t size = text->size - text->at;
+
+		newline = memchr(start, '\n', size);
+		size = newline ? (size_t)(newline - start) : size;
+		if (length + size < PATH_MAX)
+			memcpy(line + length, start, size);
+		length += size;
+		text->at += size + !!newline;
 	}
-	line[length] = '\0';
-	if (!is_text)
+	if (length >= PATH_MAX || memchr(line, '\0', length))
 		memcpy(line, "?", 2);
+	else
+		line[length] = '\0';
 	packages->cost += LINE_COST;
-	return packages->cost <= MAX_COST && (byte != EOF || line[0]);
+	return packages->cost <= MAX_COST && (newline || length);
 }
 
 void packages__read_dpkg_list(struct packages *packages, const char *name, int fd)
 {
-	FILE *file = open_text(fd);
+	size_t length = strcspn(name, ":");
+	struct text text = { .fd = fd };
 	char line[PATH_MAX];
 
-	if (!file)
+	if (fd < 0)
 		return;
 	packages->manager = PACKAGES_DPKG;
-	while (next_line(packages, file, line))
-		note_owner(packages, line, name, strcspn(name, ":"));
-	fclose(file);
+	while (next_line(packages, &text, line))
+		note_owner(packages, line, name, length);
+	close(fd);
+}
+
+static bool lacks_owner(const struct packages *packages)
+{
+	vector__for_each(&packages->owners, owner)
+		if (!owner->name[0])
+			return true;
+	return false;
 }
 
 static bool read_dpkg(struct packages *packages, struct root *root)
@@ -110,7 +135,7 @@ static bool read_dpkg(struct packages *packages, struct root *root)
 			close(fd);
 		return false;
 	}
-	for (int i = 0; i < MAX_LISTS && (entry = readdir(folder)); i++) {
+	for (int i = 0; i < MAX_LISTS && lacks_owner(packages) && (entry = readdir(folder)); i++) {
 		char *suffix = strrchr(entry->d_name, '.'),
 		     path[sizeof(DPKG_FOLDER) + NAME_MAX + 1];
 
@@ -132,13 +157,13 @@ bool packages__read_apk(struct packages *packages, int fd)
 {
 	char line[PATH_MAX], origin[PATH_MAX] = "", folder[PATH_MAX] = "";
 	char path[2 * PATH_MAX + 2];
-	FILE *file = open_text(fd);
+	struct text text = { .fd = fd };
 	const char *value = line + 2;
 
-	if (!file)
+	if (fd < 0)
 		return false;
 	packages->manager = PACKAGES_APK;
-	while (next_line(packages, file, line)) {
+	while (next_line(packages, &text, line)) {
 		if (!line[0]) {
 			origin[0] = folder[0] = '\0';
 		} else if (!strncmp(line, "o:", 2)) {
@@ -150,7 +175,7 @@ bool packages__read_apk(struct packages *packages, int fd)
 			note_owner(packages, path, origin, strlen(origin));
 		}
 	}
-	fclose(file);
+	close(fd);
 	return true;
 }
 
