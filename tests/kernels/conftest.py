@@ -20,7 +20,8 @@ USUAL |= {"memory"}
 
 
 def all_scenarios(kernel):
-    return USUAL | {"locked" if kernel.startswith("5.10") else "mixed"}
+    extra = {"locked" if kernel.startswith("5.10") else "mixed"}
+    return USUAL | extra | ({"unforeseen"} if kernel.startswith("6.12") else set())
 
 
 # `make test-kernels` sets the two variables for its longer pass.

@@ -13,6 +13,12 @@ is_wanted() {
 	[ "${scenarios#* "$1" }" != "$scenarios" ]
 }
 
+# The variable has every runtime's step loaded at the start. This runs a command without it.
+as_users_do() (
+	unset EBPFPROF_DEV_COUNT_VERIFIED
+	"$@"
+)
+
 # Usage: record NAME ARGUMENT...; $as is a program to run the profiler under.
 record() {
 	is_wanted "$1" || return 0
@@ -63,7 +69,7 @@ echo 2 >/proc/sys/kernel/perf_event_paranoid
 (ulimit -l 0 && as=./least_privilege record locked -- ./plain 1)
 # A kernel that counts BPF memory as locked memory needs some, and no other does.
 if is_wanted locked; then ulimit -l unlimited; else ulimit -l 0; fi
-as=./least_privilege record unprivileged -F 199 -- ./plain 500
+as=./least_privilege as_users_do record unprivileged -F 199 -- ./plain 500
 
 EBPFPROF_DEV_WITHOUT=$mix record mixed -F 199 -- ./plain 500
 
@@ -93,6 +99,17 @@ python3 -S shapes.py 1000 >ready 2>/dev/null &
 read -r _ <ready
 record python -e cpu -e offcpu -F 199 -d 1 -p $!
 kill $!
+
+# The command line does not name Python, so its step is loaded late.
+# shellcheck disable=SC2016 # for the inner shell
+RUN="python3 -S shapes.py 1000" as=./least_privilege as_users_do record unforeseen -F 99 --log-level debug -- sh -c '
+	$RUN | (read -r _
+		for _ in $(seq 300); do
+			grep -q "^ebpfprof: loaded the table of .*/pyth" /proc/self/fd/2 && break
+			sleep 1
+		done
+		./plain 1500
+		kill "$(pidof "${RUN%% *}")")'
 
 record stress -F 10000 -- sh -c "
 	./churn_left ./libleft.so $stress_seconds &

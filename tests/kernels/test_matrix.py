@@ -71,6 +71,15 @@ def test_pythons_functions_are_named_in_a_running_and_in_a_sleeping_thread(guest
     assert ("already asleep" in guest.run("python").stderr) != guest.walks_sleepers
 
 
+@pytest.mark.scenario("unforeseen")
+def test_a_step_that_is_loaded_late_takes_over_with_the_least_privilege(guest):
+    run = guest.run("unforeseen")
+    assert re.findall(r"with the runtimes:(.*)", run.stderr) == ["", " python"]
+    running = ["<module>", *["descend"] * 20, "leaf"]
+    assert_enough(run.stacks.where(lambda stack: generated(stack) == running), 20)
+    assert_all_are(in_leaf(run.stacks.of("plain")), PLAIN)
+
+
 @pytest.mark.scenario("deep")
 def test_ten_thousand_frames_are_all_there(guest):
     stacks = in_leaf(guest.run("deep").stacks)
