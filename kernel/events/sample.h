@@ -48,8 +48,7 @@ INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32
 	struct sample_record *record = &walker->record;
 	struct task_struct *leader = FIELD(task, group_leader);
 
-	/* Or each field's address is computed anew: no load or store reaches that far into a
-	 * walker. */
+	/* Or clang computes each field's address anew: BPF's 16-bit offsets do not reach it. */
 	barrier_var(record);
 	*record = (struct sample_record){
 		.type = RECORD_SAMPLE,

@@ -4,8 +4,7 @@
 #include "kernel/walk/guess.h"
 #include "kernel/walk/tables.h"
 
-/* From so many lookups a walk, reading the whole rule cache first costs less than waiting for each.
- */
+/* With so many lookups a walk, reading the whole rule cache first beats waiting for each. */
 #define LOOKUPS_WORTH_WARMING 18
 #define WALKS_AVERAGED 4
 
@@ -44,8 +43,7 @@ VERIFIED_ONCE int walk__follow_to_mapping(struct walker *walker, __u64 address)
 	return !walker->in_runtime;
 }
 
-/* Brings the step from a frame of the current mapping from its table to the cache, and returns it.
- */
+/* Looks up a frame of the current mapping in its table. Caches the step, and returns it. */
 VERIFIED_ONCE int walk__learn_step(struct walker *walker, __u64 frame)
 {
 	const struct file_entry *file;

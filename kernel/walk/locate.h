@@ -7,7 +7,7 @@
 #define MAX_FILE_OFFSET (1ULL << 32)
 /*
  * A file's use is noted, and what is missing is asked for again, only when its mapping is found. So
- * mappings are kept for so many nanoseconds: all of them, and if user space has yet to answer.
+ * mappings expire after so many nanoseconds, and sooner while user space has yet to answer.
  */
 #define MAPPINGS_LIFE 300000000
 #define PENDING_MAPPINGS_LIFE 70000000

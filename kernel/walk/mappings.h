@@ -252,7 +252,8 @@ VERIFIED_ONCE int vma__find(struct vma_search *search, __u64 address)
 
 /*
  * Of the VMA that has just been found. `changes` was read before the search: a VMA that has been
- * locked since may be half changed. One that was never locked has the largest number.
+ * locked since may be half changed, and gets no stamp. Nor does one that was never locked, as after
+ * a fork: its number is ~0, which a new VMA in the same memory would have too.
  */
 INLINE void vma_search__stamp(struct vma_search *search, __u32 changes)
 {

@@ -1,5 +1,6 @@
 /*
- * Remembers the step from a frame. File ids are not used again, so nothing here goes stale.
+ * Remembers the step from a frame. File ids are not used again, so a file's steps never go stale.
+ * Those of generated code are kept by process and address, and outlast code that is replaced.
  *
  * An entry is one word: 40 bits of its key's hash, and a shortcut in 24. With the 10 bits that
  * chose the set, no two offsets of one file can be confused, and two files' once in 2^38 misses.
@@ -16,8 +17,7 @@
 #define PACKED_SLOT_MASK ((1U << PACKED_SLOT_BITS) - 1)
 
 /* A packed step: bits 0 to 10 are cfa_slots, bits 11 to 21 are -fp_slot, and these follow. */
-#define PACKED_FROM_FP_BIT 22
-#define PACKED_FROM_FP (1U << PACKED_FROM_FP_BIT)
+#define PACKED_FROM_FP (1U << 22)
 #define PACKED_GUESS (1U << 23) /* no rule says so; it holds only for a return address */
 
 #define PACKED_NOTHING 0

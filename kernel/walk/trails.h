@@ -17,7 +17,9 @@ struct trail_step {
 	__u64 key, packed; /* as in the rule cache; the key of an empty one is 0 */
 };
 
-/* Consecutive pages have consecutive trails. A later run in a page, 9 further for each 512 bytes.
+/*
+ * Consecutive pages have consecutive trails. A page of small frames takes several runs, so each 512
+ * bytes into it add 9, which keeps those runs off the trails of the pages nearby.
  */
 INLINE __u32 trail__number(__u64 sp)
 {
