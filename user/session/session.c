@@ -221,8 +221,7 @@ static void sample_until_the_end(struct session *session)
 		if (live)
 			live_line__draw(now - start, config->duration);
 		if (now >= interval_end) {
-			/* Most tables are compiled in the first interval, and symbols read at its
-			 * end. */
+			/* The code that compiled the first tables makes way for symbols. */
 			if (interval_end == start + config->interval &&
 			    session_config__is_agent(config))
 				own_pages__release();
