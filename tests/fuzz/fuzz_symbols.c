@@ -43,7 +43,9 @@ static bool write_package(const char *path, const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct symbolizer_config config = { .memory_budget = 32 * MIB, .lines = true };
+	struct symbolizer_config config = { .memory_budget = 32 * MIB,
+					    .lines = true,
+					    .stays_compressed = true };
 	struct symbol_file file = { .id = 1, .path = "[vdso]" };
 	struct symbolizer *symbolizer;
 	char path[64], package[80];

@@ -7,7 +7,7 @@
 
 struct line_row {
 	uint64_t address;
-	uint32_t file; /* over the number of files where a sequence ends */
+	uint32_t file; /* past the last file if it has none, or if a sequence ends here */
 	uint32_t line;
 };
 
