@@ -48,7 +48,7 @@ struct discover {
 	unsigned int scanned_mappings;
 	uint64_t next_poll, next_age;
 	uint64_t last_news; /* of a mapping, a process or a notice */
-	bool watches_jits;
+	enum jit_watch jit_watch;
 	atomic_bool is_idle;
 
 	struct thread thread; /* its lock is for all below */
@@ -323,7 +323,7 @@ static uint64_t tend(struct discover *discover)
 	if (discover->round_fill || discover->round_notices)
 		discover->last_news = now;
 	if (now >= discover->next_poll) {
-		discover->watches_jits = jit__poll(discover->config.jit);
+		discover->jit_watch = jit__poll(discover->config.jit);
 		cgroup_filter__reconsider(&discover->cgroups);
 		discover->next_poll = now + POLL_PERIOD;
 	}
@@ -333,9 +333,9 @@ static uint64_t tend(struct discover *discover)
 	}
 	/* News since the last poll may be of a process to watch. */
 	if (discover->last_news + POLL_PERIOD > discover->next_poll ||
-	    discover->cgroups.undecided.count)
+	    discover->cgroups.undecided.count || discover->jit_watch == JIT_WATCH_ALWAYS)
 		return discover->next_poll;
-	if (discover->watches_jits &&
+	if (discover->jit_watch == JIT_WATCH_WHILE_BUSY &&
 	    (!discover->is_idle || now < discover->last_news + POLLING_AFTER_NEWS))
 		return discover->next_poll;
 	return discover->next_age + AGE_SLACK;

@@ -34,7 +34,7 @@ int discover__start(const struct discover_config *config, struct discover **out)
 bool discover__stop(struct discover *discover);
 void discover__free(struct discover *discover);
 
-/* While the targets hardly run, their map files do not grow, and the thread sleeps for longer. */
+/* While the targets hardly run, the thread sleeps for longer, unless one has a perf map. */
 void discover__set_idle(struct discover *discover, bool is_idle);
 
 /* Waits until all that has happened so far has been dealt with, or until the deadline. */

@@ -1,6 +1,7 @@
 /*
  * A small JIT. Usage: generate [DUMP_PATH]. It runs the same generated code as "first"
  * and then, at the same address, as "second", which each call the C function of their name.
+ * If the line that starts it is "stay", it sleeps at the end.
  */
 #include <fcntl.h>
 #include <stdlib.h>
@@ -69,7 +70,7 @@ static void announce(FILE *file, int dump, const char *name)
 
 int main(int argc, char **argv)
 {
-	int dump = argc > 2;
+	int dump = argc > 2, stays;
 	char path[64];
 	FILE *file;
 
@@ -88,9 +89,14 @@ int main(int argc, char **argv)
 	announce(file, dump, "first");
 	puts("ready");
 	fflush(stdout);
-	getchar();
+	stays = getchar() == 's';
 	generated(in_first);
 	announce(file, dump, "second");
 	generated(in_second);
+	if (stays) {
+		puts("done");
+		fflush(stdout);
+		pause();
+	}
 	return 0;
 }

@@ -116,17 +116,27 @@ void jit__notice_reading(struct jit *jit, const struct process_key *key,
 						 is_read, copy });
 }
 
-bool jit__poll(struct jit *jit)
+static enum jit_watch choose_watch(const struct jit_table *table)
 {
-	bool any_living;
+	const struct jit_process *process = TAILQ_FIRST(&table->living);
+
+	for (; process; process = TAILQ_NEXT(process, link))
+		if (process->wanted && process->files.items[0]->found)
+			return JIT_WATCH_ALWAYS;
+	return TAILQ_EMPTY(&table->living) ? JIT_WATCH_NEVER : JIT_WATCH_WHILE_BUSY;
+}
+
+enum jit_watch jit__poll(struct jit *jit)
+{
+	enum jit_watch watch;
 
 	if (pthread_mutex_trylock(&jit->lock))
-		return true;
+		return JIT_WATCH_ALWAYS;
 	take_notices(jit);
 	jit_table__poll(&jit->table);
-	any_living = !TAILQ_EMPTY(&jit->table.living);
+	watch = choose_watch(&jit->table);
 	pthread_mutex_unlock(&jit->lock);
-	return any_living;
+	return watch;
 }
 
 /* The reading itself waits for jit__resolve(), and so is spared for processes with no samples. */

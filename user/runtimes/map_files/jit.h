@@ -51,11 +51,16 @@ void jit__notice_mapping(struct jit *jit, pid_t pid, const char *path);
 void jit__notice_reading(struct jit *jit, const struct process_key *key,
 			 const struct runtime *runtime, bool is_read, const char *problem);
 
-/*
- * Reads a bounded part of what is new, and notes exits. While it returns true, there are processes
- * to watch: call it a few times a second if they may be running.
- */
-bool jit__poll(struct jit *jit);
+/* When jit__poll() must be called a few times a second. */
+enum jit_watch {
+	JIT_WATCH_NEVER,
+	JIT_WATCH_WHILE_BUSY,
+	/* A perf map's lines have no times, and are dated by the polls between which they came. */
+	JIT_WATCH_ALWAYS,
+};
+
+/* Reads a bounded part of what is new, and notes exits. */
+enum jit_watch jit__poll(struct jit *jit);
 
 /* Reads everything that has been written so far. Call it before a round of jit__resolve(). */
 void jit__refresh(struct jit *jit);
