@@ -112,6 +112,7 @@ struct space_end_record {
 /* The arguments of try_direct_map. */
 struct direct_map_trial {
 	__u64 address, word; /* in the caller's memory, and what it holds */
+	__u64 zeros;         /* an address of the caller's that may have the huge zero page */
 	__u64 levels;
 	__s64 distance; /* in steps, from the likeliest place */
 };

@@ -35,6 +35,7 @@ KEPT = {
     "maps_file": FILE,
 }
 NOT_KEPT = ["unmaps", "shrinks_heap", "reads_zeros", "reads_huge_zeros", "discards"]
+NOT_KEPT += ["rereads_huge_pages"]
 
 Usage = namedtuple("Usage", "anonymous file shared minor major")
 

@@ -21,6 +21,7 @@ USUAL |= {"memory"}
 
 def all_scenarios(kernel):
     extra = {"locked" if kernel.startswith("5.10") else "mixed"}
+    extra |= {"one_hook"} if kernel == "6.12" else set()
     return USUAL | extra | ({"unforeseen"} if kernel.startswith("6.12") else set())
 
 

@@ -85,6 +85,9 @@ record hotplug -F 199 --split-by pid -- sh -c "
 # The other options load the programs that no run above does.
 record events -e offcpu --wakers -e alloc --inuse -e cpu -F 19 --comm nothing --log-level debug -- ./events 1000
 
+# Without hugetlb pages, x86-64 has one hook at a fault.
+record one_hook -e rss -- ./grow rereads_huge_pages leaks leaks_huge_pages
+
 echo 8 >/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
 as=./least_privilege record memory -e rss -e faults --log-level debug -- ./grow leaks unmaps remaps \
 	populates reads_zeros reads_huge_zeros leaks_huge_pages frees_lazily shares leaks_hugetlb

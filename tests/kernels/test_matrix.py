@@ -198,6 +198,14 @@ def test_resident_growth_is_read_from_the_page_tables(guest):
     assert events["faults"].containing("unmaps").containing("[minor fault]_[k]")
 
 
+@pytest.mark.scenario("one_hook")
+def test_the_huge_zero_page_is_no_growth_where_a_written_page_was(guest):
+    stacks = guest.run("one_hook").stacks.containing("[anonymous]_[k]")
+    sizes = {"rereads_huge_pages": 0, "leaks": 16 << 20, "leaks_huge_pages": 16 << 20}
+    for step, size in sizes.items():
+        assert stacks.containing(step).total == pytest.approx(size, abs=512 << 10), step
+
+
 @pytest.mark.scenario("rare_wait")
 def test_a_rare_wait_at_a_busy_site_has_its_own_caller_and_time(guest):
     run = guest.run("rare_wait")

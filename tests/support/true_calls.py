@@ -10,7 +10,7 @@ NEW = ["from_new", "from_array", "from_nothrow", "from_aligned", "leak"]
 GROWING = """leaks leaks_blocks unmaps discards touches_again frees_lazily shrinks_heap remaps
 populates locks reads_zeros reads_huge_zeros leaks_huge_pages leaks_hugetlb shares maps_file
 maps_cold_file reads_file copies_on_write reserves forks spawns execs report
-maps_even_stripes maps_odd_stripes copies_file grows_stack"""
+maps_even_stripes maps_odd_stripes copies_file grows_stack rereads_huge_pages"""
 SHAPES = "plain deep signals threads clocks events"
 
 

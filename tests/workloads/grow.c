@@ -155,6 +155,13 @@ STEP(reads_huge_zeros)
 	read_all(map_huge_pages());
 }
 
+STEP(rereads_huge_pages)
+{
+	write_all(map_huge_pages(), SIZE);
+	madvise(last, SIZE, MADV_DONTNEED);
+	read_all(last);
+}
+
 STEP(leaks_huge_pages)
 {
 	write_all(map_huge_pages(), SIZE);
@@ -305,6 +312,7 @@ INLINE void take(const char *step)
 	TRY(locks);
 	TRY(reads_zeros);
 	TRY(reads_huge_zeros);
+	TRY(rereads_huge_pages);
 	TRY(leaks_huge_pages);
 	TRY(leaks_hugetlb);
 	TRY(shares);

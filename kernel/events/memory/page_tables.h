@@ -45,7 +45,7 @@
 __u64 direct_map;
 __u32 table_levels;
 
-/* Most kernels do not mark its entries as special, so it is learnt from a read fault. */
+/* Most kernels do not mark its entries as special. try_direct_map learns it, or else a fault. */
 __u64 huge_zero_page;
 
 /* Where a walk from the root ended: at a page, a huge page or a hole. */
@@ -196,8 +196,11 @@ int try_direct_map(const struct direct_map_trial *trial)
 	page_table__find(&entry, root, address);
 	if (table_entry__is_huge(&entry) || !entry__is_resident(entry.value))
 		return TRIAL_WRONG;
-	return kernel__word(direct_map + entry__physical(entry.value) +
-			    (address & ((1ULL << settings.page_shift) - 1))) == trial->word
-		       ? TRIAL_RIGHT
-		       : TRIAL_WRONG;
+	if (kernel__word(direct_map + entry__physical(entry.value) +
+			 (address & ((1ULL << settings.page_shift) - 1))) != trial->word)
+		return TRIAL_WRONG;
+	page_table__find(&entry, root, trial->zeros);
+	if (table_entry__is_huge(&entry) && !ENTRY_IS_WRITABLE(entry.value))
+		huge_zero_page = entry__physical(entry.value);
+	return TRIAL_RIGHT;
 }

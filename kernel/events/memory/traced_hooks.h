@@ -67,7 +67,8 @@ INLINE __u64 anonymous_fault__reach(const struct vma_search *vma, const struct t
 		return entry->value ? 1ULL << settings.page_shift : 0;
 	if (!table_entry__is_huge(entry))
 		return 1ULL << settings.page_shift;
-	if (entry->value && !vma->file && !ENTRY_IS_WRITABLE(entry->value))
+	/* Only a guess: a page that was lazily freed before a fork looks the same. */
+	if (!huge_zero_page && entry->value && !vma->file && !ENTRY_IS_WRITABLE(entry->value))
 		huge_zero_page = entry__physical(entry->value);
 	if (vma->start <= window && vma->end >= window + WINDOW_BYTES &&
 	    !(vma->flags & VM_NOHUGEPAGE) && (settings.huge_by_default || vma->flags & VM_HUGEPAGE))

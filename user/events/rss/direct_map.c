@@ -11,6 +11,9 @@
 #include "kernel/abi/rss.h"
 #include "user/bpf/programs.h"
 
+/* Wherever it begins, it has a whole window. */
+#define ZEROS_AREA (2 * WINDOW_BYTES)
+
 static enum trial_result run_trial(int program_fd, const struct direct_map_trial *trial)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = trial, .ctx_size_in = sizeof(*trial));
@@ -18,12 +21,26 @@ static enum trial_result run_trial(int program_fd, const struct direct_map_trial
 	return bpf_prog_test_run_opts(program_fd, &run) ? TRIAL_WRONG_LEVELS : run.retval;
 }
 
+/*
+ * Reads new memory that asks for a huge page, and returns where. Once we have had the huge zero
+ * page, the kernel keeps it at its place until we exit.
+ */
+static uintptr_t read_zeros(char *area)
+{
+	char *window = area + -(uintptr_t)area % WINDOW_BYTES;
+
+	madvise(window, WINDOW_BYTES, MADV_HUGEPAGE);
+	(void)*(volatile char *)window;
+	return (uintptr_t)window;
+}
+
 /* Outwards from the likeliest place, so that no read strays further than the memory's size. */
-static bool search(int program_fd, volatile uint64_t *word)
+static bool search(int program_fd, volatile uint64_t *word, uintptr_t zeros)
 {
 	uint64_t now = clock__monotonic();
 	struct direct_map_trial trial = { .address = (uintptr_t)word,
-					  .word = hash__bytes(&now, sizeof(now)) };
+					  .word = hash__bytes(&now, sizeof(now)),
+					  .zeros = zeros };
 	bool is_wrong[MOST_TABLE_LEVELS + 1] = {};
 
 	for (int step = 0; step <= 2 * MOST_DIRECT_MAP_STEPS; step++) {
@@ -50,12 +67,17 @@ int direct_map__locate(const struct programs *programs)
 {
 	/* A shared page is never part of a huge one, nor copied after a fork. */
 	void *word = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	char *area;
 	bool found;
 
 	if (word == MAP_FAILED)
 		return log__cannot_start("to read page tables", -errno);
-	found = search(bpf_program__fd(programs__find(programs, "try_direct_map")), word);
+	area = mmap(NULL, ZEROS_AREA, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	found = search(bpf_program__fd(programs__find(programs, "try_direct_map")), word,
+		       area == MAP_FAILED ? 0 : read_zeros(area));
 	munmap(word, 1);
+	if (area != MAP_FAILED)
+		munmap(area, ZEROS_AREA);
 	if (found)
 		return 0;
 	log_error("-e rss cannot read this kernel's page tables, as in a Xen PV guest.\n"
