@@ -86,8 +86,7 @@ def test_a_rare_long_wait_behind_a_busy_wrapper_goes_to_its_own_caller(depth):
 
 
 def test_a_rare_long_wait_is_found_when_other_threads_hold_all_slots():
-    program = build("rare_wait.c", "-includeone_cpu.h")
-    target = Process("sh", "-c", f"read line && exec {program} callers 5")
+    target = Process(build("rare_wait.c", "-includeone_cpu.h"), "callers", 5, "wait")
     profiler = Profiler("-e", "offcpu", "-p", target.pid, judged=False)
     with BpfMap(profiler.pid, "wait_slots") as slots:
         busy = struct.pack("I", 1).ljust(slots.value_size, b"\0")

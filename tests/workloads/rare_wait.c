@@ -1,7 +1,8 @@
 /*
- * usage: rare_wait callers|kernel DEPTH
+ * usage: rare_wait callers|kernel DEPTH [wait]
  * Many short waits and a few long ones, all at one instruction and stack pointer. They differ in a
  * caller DEPTH frames up, or only in the kernel. Prints each kind's microseconds off the CPU.
+ * With `wait`, it first reads a byte of its input.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,8 +66,10 @@ int main(int argc, char **argv)
 	char byte;
 
 	timer = timerfd_create(CLOCK_MONOTONIC, 0);
-	if (argc != 3 || timer < 0 || pipe(there) || pipe(back))
+	if (argc < 3 || timer < 0 || pipe(there) || pipe(back))
 		return 2;
+	if (argc > 3)
+		sink = read(STDIN_FILENO, &byte, 1);
 	wrappers = atoi(argv[2]);
 	if (!fork()) {
 		close(there[1]);
