@@ -200,6 +200,7 @@ struct bpf_perf_event_data_kern {
 struct mm_struct {
 	void *pgd;
 	unsigned long task_size;
+	unsigned long locked_vm;
 	atomic_t mm_users;
 	struct percpu_counter rss_stat[4];
 	atomic64_t hugetlb_usage;

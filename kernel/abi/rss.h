@@ -67,6 +67,7 @@ struct space {
 	char process[COMM_SIZE];
 	bool is_undecided; /* see SAMPLE_UNDECIDED */
 	bool has_touches;
+	__u16 locked; /* MiB, as of `last`; it wraps */
 };
 
 /* What a sample made resident. It takes the place of the sample's first kernel frames. */
@@ -76,6 +77,7 @@ struct touch {
 	__u32 blocks; /* of each window in that range */
 	bool is_written;
 	bool is_foreseen; /* at a fault's start, so some of the blocks may never come */
+	__u16 locked;     /* if so, that of its space at the time */
 };
 
 #define TOUCH_WORDS (sizeof(struct touch) / 8)

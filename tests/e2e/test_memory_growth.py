@@ -128,6 +128,17 @@ def test_each_fault_has_the_pages_of_a_file_that_it_mapped(tmp_path, written):
         assert stacks.containing(step).total == about(real.file + real.shared, 13), step
 
 
+@pytest.mark.parametrize("ends", [False, True], ids=["lives", "exits"])
+def test_pages_that_mlock_maps_do_not_go_to_a_fault_that_could_have(with_file, ends):
+    profiler = Profiler("-e", "rss", "-p", with_file.pid)
+    grown = with_file.take("maps_cold_file", "locks_file")
+    if ends:
+        with_file.popen.stdin.close()
+    stacks = (profiler.finish() if ends else profiler.stop()).stacks
+    assert held(stacks, "maps_cold_file") == about(0)
+    assert stacks.containing(FILE).total == pytest.approx(grown.file, rel=0.1)
+
+
 def test_a_stack_that_grows_is_anonymous_memory():
     run = profile("-e", "rss", "--", build("grow.c"), "grows_stack")
     assert held(run.stacks, "grows_stack") == about(STEP // 4)

@@ -145,6 +145,13 @@ STEP(locks)
 		err(1, "mlock");
 }
 
+/* Of the file that the last step mapped. */
+STEP(locks_file)
+{
+	if (mprotect(last, SIZE, PROT_READ) || mlock(last, SIZE))
+		err(1, "mlock");
+}
+
 STEP(reads_zeros)
 {
 	read_all(map_small_pages(SIZE));
@@ -310,6 +317,7 @@ INLINE void take(const char *step)
 	TRY(populates);
 	TRY(reserves);
 	TRY(locks);
+	TRY(locks_file);
 	TRY(reads_zeros);
 	TRY(reads_huge_zeros);
 	TRY(rereads_huge_pages);

@@ -55,6 +55,17 @@ INLINE void mm__count_pages(__u64 mm, __s64 *pages)
 		pages[MEMORY_HUGETLB] = READ_FIELD(struct mm_struct, mm, hugetlb_usage.counter);
 }
 
+INLINE __u16 mm__locked_mebibytes(__u64 mm)
+{
+	return READ_FIELD(struct mm_struct, mm, locked_vm) << settings.page_shift >> 20;
+}
+
+INLINE void space__measure(struct space *space, __u64 mm)
+{
+	mm__count_pages(mm, space->last);
+	space->locked = mm__locked_mebibytes(mm);
+}
+
 INLINE bool mm__has_users(__u64 mm)
 {
 	return READ_FIELD(struct mm_struct, mm, mm_users.counter);
@@ -129,7 +140,7 @@ int measure_spaces(struct bpf_iter__task *context)
 	space = space__of(task, mm);
 	if (!space)
 		return 0;
-	mm__count_pages(mm, space->last);
+	space__measure(space, mm);
 	/* If its end came before the entry did, nothing else would remove that. */
 	if (!space->has_touches && READ_FIELD(struct task_struct, task, mm) != mm &&
 	    !mm__has_users(mm))
@@ -252,7 +263,7 @@ OWN_STACK_FRAME void space__end(__u64 mm)
 	record.space = *space;
 	if (!space__was_replaced(space)) {
 		record.change = SPACE_EXITED;
-		mm__count_pages(mm, record.space.last);
+		space__measure(&record.space, mm);
 		if (space->has_touches)
 			space__send_last_state(space, mm);
 	}

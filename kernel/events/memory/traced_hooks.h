@@ -184,6 +184,7 @@ VERIFIED_ONCE int fault__stage_foreseen(__u64 address, __u64 error_code)
 		return 0;
 	walker->search.mm = READ_FIELD(struct task_struct, task, mm);
 	touch.space = space->id;
+	touch.locked = mm__locked_mebibytes(walker->search.mm);
 	kind = touch__foresee(&touch, &walker->search, &entry, address, is_write);
 	if (kind == MEMORY_KINDS)
 		return 0;

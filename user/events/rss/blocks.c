@@ -11,6 +11,9 @@ struct block {
 	bool is_resident, is_clean;
 	/* A page that is being moved or populated is absent for a moment, so once is not enough. */
 	bool was_absent;
+	/* A fault on a file may have mapped it, and it has not been found resident since. */
+	bool is_guess;
+	uint16_t locked; /* see struct touch */
 };
 
 struct window {
@@ -139,6 +142,9 @@ int blocks__touch(struct blocks *blocks, const struct sample_record *record)
 			       touch.is_written, .is_resident = !touch.is_foreseen };
 	int err = block.toucher ? 0 : -ENOMEM;
 
+	block.is_guess = touch.is_foreseen && !touch.is_written &&
+			 touch.end - touch.start > 1ULL << blocks->store->page_shift;
+	block.locked = touch.locked;
 	/* Even without memory, whoever touched them before no longer holds them. */
 	visit_range(blocks, first, end, forget, &touch.blocks);
 	for (uint64_t number = first; number < end && !err; number++)
@@ -226,6 +232,19 @@ void blocks__check(struct blocks *blocks, window_reader *read, const void *conte
 		if (!check_window(blocks, *slot, state))
 			remove_window(blocks, slot);
 	}
+}
+
+static void settle_guess(struct blocks *blocks, uint64_t number, struct block *block, void *locked)
+{
+	(void)number;
+	if (block->is_guess && block->locked != *(const uint16_t *)locked)
+		clear(blocks, block);
+	block->is_guess &= !block->is_resident;
+}
+
+void blocks__settle_guesses(struct blocks *blocks, uint16_t locked)
+{
+	visit_range(blocks, 0, UINT64_MAX >> BLOCK_SHIFT, settle_guess, &locked);
 }
 
 static void count_block(const struct blocks *blocks, const struct block *block, struct batch *batch,

@@ -41,5 +41,11 @@ typedef uint32_t window_reader(const void *context, uint64_t address);
 /* Reads each window's state, and lets go of what was given back. Stops at WINDOW_GONE. */
 void blocks__check(struct blocks *blocks, window_reader *read, const void *context);
 
+/*
+ * Follows a new state. mlock maps pages without a fault, so if the space's `locked` has changed
+ * since a fault on a file, the pages that it only may have mapped are no longer its own.
+ */
+void blocks__settle_guesses(struct blocks *blocks, uint16_t locked);
+
 /* Adds those that are resident to the batch. */
 struct block_totals blocks__count(const struct blocks *blocks, struct batch *batch);

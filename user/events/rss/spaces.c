@@ -96,14 +96,15 @@ static void count_unattributed(const struct space *space, enum memory_kind kind,
 	batch__count(batch, &record, amount);
 }
 
-static void count(struct spaces *spaces, const struct known_space *known, uint64_t time,
+static void count(struct spaces *spaces, struct known_space *known, uint64_t time,
 		  struct batch *batch)
 {
 	const struct space *space = &known->space;
-	struct process_growth growth = { .pid = space->pid,
-					 .attributed = blocks__count(&known->blocks, batch) };
+	struct process_growth growth = { .pid = space->pid };
 	unsigned int shift = spaces->store.page_shift;
 
+	blocks__settle_guesses(&known->blocks, space->locked);
+	growth.attributed = blocks__count(&known->blocks, batch);
 	memcpy(growth.name, space->process, COMM_SIZE);
 	for (int kind = 0; kind < MEMORY_KINDS; kind++) {
 		uint64_t explained =
