@@ -135,7 +135,7 @@ def test_pages_that_mlock_maps_do_not_go_to_a_fault_that_could_have(with_file, e
     if ends:
         with_file.popen.stdin.close()
     stacks = (profiler.finish() if ends else profiler.stop()).stacks
-    assert held(stacks, "maps_cold_file") == about(0)
+    assert held(stacks, "maps_cold_file", FILE) == about(0)
     assert stacks.containing(FILE).total == pytest.approx(grown.file, rel=0.1)
 
 
