@@ -22,7 +22,7 @@
 #define LEAST_IN_COMMON (8 * MIB)
 
 /* While the programs load: the verifier's states, and libbpf's copy of the kernel's types. */
-#define LEAST_FOR_LOADING (29 * MIB)
+#define LEAST_FOR_LOADING (28 * MIB)
 #define LOADING_FOR_EACH_EVENT (3 * MIB)
 /* The verifier needs that much more for these events' programs, even if they are alone. */
 #define LARGEST_EVENTS (EVENT_BIT(EVENT_OFFCPU) | EVENT_BIT(EVENT_RSS))
