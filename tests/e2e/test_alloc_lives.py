@@ -177,7 +177,8 @@ def test_a_command_whose_allocator_was_not_foreseen_is_no_late_process(tmp_path)
     profiler = Profiler(*EVERY_BLOCK, "--", tmp_path / "launcher", build("lives.c"))
     profiler.wait_for(" probes in ")
 
-    causes = missed(profiler.stop(status=128 + signal.SIGINT))
+    # A command inherits an ignored SIGINT, as under a shell's `&`.
+    causes = missed(profiler.stop(signal.SIGTERM, status=128 + signal.SIGTERM))
     # That line comes just before the test of whether the process has outlived the probing.
     assert causes in ({"late-file": 1}, {"short-process": 1})
 
