@@ -100,14 +100,14 @@ def cpu_seconds(process: Process) -> float:
     return _cpu_seconds_of(process.pid)
 
 
-def children(process: Process) -> list[int]:
-    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
     return [int(child) for file in lists for child in file.read_text().split()]
 
 
 def cpu_seconds_with_workers(process: Process) -> float:
     """Of its threads, and of the children that it has now."""
-    return sum(map(_cpu_seconds_of, [process.pid, *children(process)]))
+    return sum(map(_cpu_seconds_of, [process.pid, *children(process.pid)]))
 
 
 def family_cpu_seconds(pid: int) -> float:

@@ -70,14 +70,19 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
             yield Reading(time.monotonic(), cpu_seconds_with_workers(agent), in_kernel)
 
 
+@contextlib.contextmanager
+def backend() -> Iterator[str]:
+    """Yields the value of --upload for a server that accepts everything."""
+    with running(sys.executable, "-m", "bench.sink") as sink:
+        yield f"pyroscope=http://127.0.0.1:{next_line(sink).strip()}"
+
+
 def run_agent(setting: Setting, *options: Word, most_intervals: int = MOST_INTERVALS) -> AgentRun:
     """Every CPU must be busy meanwhile."""
-    with running(sys.executable, "-m", "bench.sink") as sink:
-        url = f"http://127.0.0.1:{next_line(sink).strip()}"
-        with profiler(setting, "--upload", f"pyroscope={url}", *options) as agent:
-            readings = list(_read_each_interval(agent, 1 + min(setting.repeats, most_intervals)))
-            unmapped = unmapped_bpf_bytes(agent)
-            stats = stop_profiler(setting, agent)
+    with backend() as target, profiler(setting, "--upload", target, *options) as agent:
+        readings = list(_read_each_interval(agent, 1 + min(setting.repeats, most_intervals)))
+        unmapped = unmapped_bpf_bytes(agent)
+        stats = stop_profiler(setting, agent)
     if stats["uploads"]["pyroscope"] < len(readings):
         raise BenchError(f"the agent did not upload each interval: {stats}")
     if stats["samples"] < BUSY * CPUS * FREQUENCY * INTERVAL * len(readings):

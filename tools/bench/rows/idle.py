@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ from pathlib import Path
 
 from ..figures import Figure, Row
 from ..kernel import Programs
-from ..processes import Process, cpu_seconds_with_workers, fields, next_line, running
+from ..processes import Process, children, cpu_seconds_with_workers, fields
 from ..samplers import profiler, stop_profiler
 from ..setting import BenchError, Setting
-from ..uploading import CPUS, FREQUENCY, INTERVAL, MOST_INTERVALS
+from ..uploading import CPUS, FREQUENCY, INTERVAL, MOST_INTERVALS, backend
 
 # An upload is sent in the first half of the next interval, so a window begins in the second.
 PHASE = 12
@@ -29,9 +28,8 @@ class Reading:
 
 def _family(pid: int) -> Iterator[int]:
     yield pid
-    for path in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in path.read_text().split():
-            yield from _family(int(child))
+    for child in children(pid):
+        yield from _family(child)
 
 
 def _read(agent: Process, bpf: Programs) -> Reading:
@@ -52,11 +50,9 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
 
 
 def measure(setting: Setting) -> Iterator[Row]:
-    with running(sys.executable, "-m", "bench.sink") as sink:
-        url = f"http://127.0.0.1:{next_line(sink).strip()}"
-        with profiler(setting, "--upload", f"pyroscope={url}") as agent:
-            readings = list(_read_each_interval(agent, 1 + min(setting.repeats, MOST_INTERVALS)))
-            stats = stop_profiler(setting, agent)
+    with backend() as target, profiler(setting, "--upload", target) as agent:
+        readings = list(_read_each_interval(agent, 1 + min(setting.repeats, MOST_INTERVALS)))
+        stats = stop_profiler(setting, agent)
     if stats["samples"] > MOST_BUSY * CPUS * FREQUENCY * (INTERVAL * len(readings) + PHASE):
         raise BenchError(f"the host was not idle: {stats['samples']} samples")
     rates, shares = [], []

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import secrets
-import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from ..figures import Figure, Row
 from ..processes import Process, next_line, running
 from ..samplers import live, stop_profiler
 from ..setting import EBPFPROF, PROGRAMS, BenchError, Setting
+from ..uploading import backend
 
 PODS = 500
 IMAGES = 25
@@ -92,23 +92,19 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[float]:
         yield int(Path(f"/proc/{agent.pid}/schedstat").read_text().split()[0]) / 1e6
 
 
-def _agent(setting: Setting, node: Path, url: str) -> AbstractContextManager[Process]:
+def _agent(setting: Setting, node: Path, target: str) -> AbstractContextManager[Process]:
     """It finds the node's logs in /var/log, and sends faster since its intervals are short."""
     with_logs = f'mount --bind {setting.scratch}/log /var/log && exec "$@"'
     return live(
         *("unshare", "--mount", "sh", "-c", with_logs, "sh"),
         *(EBPFPROF, "-q", "--stats", setting.scratch / "stats.json", "--cgroup", node),
         *("-F", FREQUENCY, "--interval", INTERVAL, "--spool-dir", setting.scratch / "spool"),
-        *("--upload", f"pyroscope={url}", "--upload-option", "pyroscope.rate=64M"),
+        *("--upload", target, "--upload-option", "pyroscope.rate=64M"),
     )
 
 
 def measure(setting: Setting) -> Iterator[Row]:
-    with (
-        running(sys.executable, "-m", "bench.sink") as sink,
-        _node(setting) as node,
-        _agent(setting, node, f"http://127.0.0.1:{next_line(sink).strip()}") as agent,
-    ):
+    with backend() as target, _node(setting) as node, _agent(setting, node, target) as agent:
         readings = list(_read_each_interval(agent, setting.repeats))
         stats = stop_profiler(setting, agent)
     intervals = WARM_INTERVALS + setting.repeats
