@@ -33,6 +33,7 @@
 #define NOTICES_PER_ROUND 1024
 #define MAX_MATCHING_PASSES 64
 #define MOST_PERIODS_OF_REST 16
+#define LONGEST_REST SECOND
 
 struct discover {
 	struct discover_config config;
@@ -260,9 +261,10 @@ static void scan_targets(struct discover *discover)
  * longer nothing is new, the more mappings are read together, while the buffers have room. Little
  * is lost: a sample that needs a new file wakes us with a notice.
  */
-static uint64_t choose_rest(const struct discover *discover)
+static uint64_t choose_rest(const struct discover *discover, uint64_t deadline)
 {
 	uint64_t period = SECOND / discover->config.frequency;
+	uint64_t longest = deadline == discover->next_poll ? POLL_PERIOD : LONGEST_REST;
 
 	if (!discover->round_fill || discover->round_searched ||
 	    events__await_mappings(discover->config.events))
@@ -271,8 +273,7 @@ static uint64_t choose_rest(const struct discover *discover)
 		return discover->rest / 4;
 	if (discover->round_fill > 25)
 		return discover->rest;
-	return MIN(MAX(2 * discover->rest, period),
-		   MIN(MOST_PERIODS_OF_REST * period, POLL_PERIOD));
+	return MIN(MAX(2 * discover->rest, period), MIN(MOST_PERIODS_OF_REST * period, longest));
 }
 
 static void wait_for_work(struct discover *discover, uint64_t deadline)
@@ -284,7 +285,7 @@ static void wait_for_work(struct discover *discover, uint64_t deadline)
 	};
 	struct timespec rest;
 
-	discover->rest = choose_rest(discover);
+	discover->rest = choose_rest(discover, deadline);
 	discover->round_fill = 0;
 	discover->round_searched = false;
 	rest = clock__timespec(discover->rest);

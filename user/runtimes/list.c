@@ -28,10 +28,12 @@ size_t runtimes__index(const struct runtime *runtime)
 
 static bool is_stem(const char *stem, const char *name, size_t stem_length)
 {
-	size_t length = strlen(stem);
+	size_t length = 0;
 
-	return (length == stem_length || (length < stem_length && stem[length - 1] == '-')) &&
-	       !strncmp(name, stem, length);
+	while (stem[length] && stem[length] == name[length])
+		length++;
+	return !stem[length] &&
+	       (length == stem_length || (length < stem_length && stem[length - 1] == '-'));
 }
 
 static bool has_file(const struct runtime *runtime, const char *name, size_t stem_length)

@@ -119,11 +119,15 @@ void jit__notice_reading(struct jit *jit, const struct process_key *key,
 static enum jit_watch choose_watch(const struct jit_table *table)
 {
 	const struct jit_process *process = TAILQ_FIRST(&table->living);
+	enum jit_watch watch = JIT_WATCH_NEVER;
 
-	for (; process; process = TAILQ_NEXT(process, link))
+	for (; process; process = TAILQ_NEXT(process, link)) {
 		if (process->wanted && process->files.items[0]->found)
 			return JIT_WATCH_ALWAYS;
-	return TAILQ_EMPTY(&table->living) ? JIT_WATCH_NEVER : JIT_WATCH_WHILE_BUSY;
+		if (jit_process__may_need_files(process))
+			watch = JIT_WATCH_WHILE_BUSY;
+	}
+	return watch;
 }
 
 enum jit_watch jit__poll(struct jit *jit)

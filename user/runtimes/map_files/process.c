@@ -191,12 +191,18 @@ static int visit_mapping(const struct process_mapping *mapping, void *context)
 	return 0;
 }
 
+bool jit_process__may_need_files(const struct jit_process *process)
+{
+	return process->environment || process->files.count > 1 ||
+	       (process->wanted && !process->is_read);
+}
+
 void jit_process__want(struct jit_process *process)
 {
 	struct jit_writer *writer = &process->writer;
 
 	if (process->wanted) {
-		if (process->files.count == 1)
+		if (process->files.count == 1 && !process->is_read)
 			process->next_search = 0;
 		return;
 	}

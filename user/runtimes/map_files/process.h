@@ -46,6 +46,9 @@ void jit_process__add_mapping(struct jit_process *process, const char *path);
 void jit_process__note_reading(struct jit_process *process, const struct runtime *runtime,
 			       bool is_read, const char *problem);
 
+/* False if its runtime names its code, or none is sampled, and it has no file to tidy or follow. */
+bool jit_process__may_need_files(const struct jit_process *process);
+
 /* Makes it wanted: finds its runtime and files from its present mappings. */
 void jit_process__want(struct jit_process *process);
 
