@@ -64,8 +64,9 @@ static void a_change_is_seen_after_a_refresh(void **state)
 	(void)state;
 	assert_int_equal(process_memory__number(memory, START, 1), 'a');
 	target.bytes[0] = 'z';
+	target.reads = 0;
 	assert_int_equal(process_memory__number(memory, START, 1), 'a');
-	assert_int_equal(target.reads, 1);
+	assert_int_equal(target.reads, 0);
 	process_memory__refresh(memory);
 	assert_int_equal(process_memory__number(memory, START, 1), 'z');
 }
@@ -85,11 +86,12 @@ static void a_string_may_end_with_its_mapping_but_must_fit(void **state)
 
 static void reads_end_with_their_share_or_with_the_process(void **state)
 {
-	struct process_memory *memory = begin(3);
+	struct process_memory *memory = begin(MEMORY_BLOCK_SIZE / 1000 + 2);
 
 	(void)state;
-	for (uint64_t i = 0; i < 5; i++)
-		assert_int_equal(process_memory__word(memory, START + 1024 * i) != 0, i < 3);
+	assert_int_not_equal(process_memory__word(memory, START), 0);
+	assert_int_equal(process_memory__word(memory, START + MEMORY_BLOCK_SIZE), 0);
+	assert_int_equal(target.reads, MEMORY_BLOCK_SIZE / 1000 + 2);
 	memory = begin(100);
 	target.error = -ESRCH;
 	for (int i = 0; i < 5; i++)

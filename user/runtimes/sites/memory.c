@@ -38,9 +38,9 @@ static bool read_all(struct process_memory *memory, uint64_t address, uint8_t *o
 
 static const uint8_t *find_block(struct process_memory *memory, uint64_t address)
 {
-	size_t slot = address / MEMORY_BLOCK_SIZE * 0x9e3779b97f4a7c15 >> 58;
+	size_t slot = address / MEMORY_BLOCK_SIZE * 0x9e3779b97f4a7c15 >> 59;
 
-	_Static_assert(MEMORY_BLOCKS == 1 << (64 - 58), "a slot is the hash's top bits");
+	_Static_assert(MEMORY_BLOCKS == 1 << (64 - 59), "a slot is the hash's top bits");
 	if (memory->block_addresses[slot] != address + 1) {
 		memory->block_addresses[slot] = 0;
 		if (!read_all(memory, address, memory->blocks[slot], MEMORY_BLOCK_SIZE))

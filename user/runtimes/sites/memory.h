@@ -9,8 +9,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define MEMORY_BLOCK_SIZE 512
-#define MEMORY_BLOCKS 64
+/* Reading a page costs little more than reading a word, and related objects often share one. */
+#define MEMORY_BLOCK_SIZE 4096
+#define MEMORY_BLOCKS 32
 
 struct process_memory {
 	/* Reads at least the first byte and returns how many, or returns a negative errno. */

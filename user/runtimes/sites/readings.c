@@ -49,6 +49,7 @@ static void close_runtime(struct read_process *process)
 static void forget(struct readings *readings, struct read_process *process)
 {
 	close_runtime(process);
+	remote__forget(&readings->remote, process->key.pid);
 	hashmap__remove(&readings->by_pid, &process->key.pid);
 	free(process);
 }

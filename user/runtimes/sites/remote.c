@@ -25,23 +25,43 @@ struct direct_read {
 	struct iovec source;
 };
 
-static void close_iterator(struct remote *remote)
+static void reset_iterator(struct remote_iterator *iterator, uint32_t pid, bool by_any_thread)
 {
-	if (remote->iterator >= 0)
-		close(remote->iterator);
-	remote->iterator = -1;
+	if (iterator->fd >= 0)
+		close(iterator->fd);
+	*iterator = (struct remote_iterator){ pid, -1, by_any_thread };
 }
 
 void remote__close(struct remote *remote)
 {
-	close_iterator(remote);
-	remote->by_any_thread = false;
+	for (size_t i = 0; i < REMOTE_ITERATORS; i++)
+		reset_iterator(&remote->iterators[i], 0, false);
+}
+
+void remote__forget(struct remote *remote, uint32_t pid)
+{
+	for (size_t i = 0; i < REMOTE_ITERATORS; i++)
+		if (remote->iterators[i].pid == pid)
+			reset_iterator(&remote->iterators[i], 0, false);
+}
+
+static void bring_iterator_first(struct remote_iterator *iterators, uint32_t pid)
+{
+	struct remote_iterator found;
+	size_t at = 0;
+
+	while (at + 1 < REMOTE_ITERATORS && iterators[at].pid != pid)
+		at++;
+	found = iterators[at];
+	if (found.pid != pid)
+		reset_iterator(&found, pid, false);
+	memmove(iterators + 1, iterators, at * sizeof(found));
+	iterators[0] = found;
 }
 
 void remote__select(struct remote *remote, const struct process_key *key)
 {
-	if (key->pid != remote->key.pid)
-		remote__close(remote);
+	bring_iterator_first(remote->iterators, key->pid);
 	remote->key = *key;
 	remote->own_tid = remote->own_tid ?: (uint32_t)gettid();
 }
@@ -67,10 +87,10 @@ static long run_errand(const struct remote *remote, struct errand errand)
 /* The iterator goes with the errand, which may never come back. */
 static ssize_t read_in_errand(struct remote *remote, size_t size)
 {
-	int fd = remote->iterator;
+	int fd = remote->iterators[0].fd;
 	struct slow_read slow = { fd, size };
 
-	remote->iterator = -1;
+	remote->iterators[0].fd = -1;
 	return run_errand(remote, (struct errand){ .run = read_slowly,
 						   .data = &slow,
 						   .size = sizeof(slow),
@@ -83,7 +103,7 @@ static ssize_t read_in_haste(struct remote *remote, const struct memory_reply *r
 	size_t size;
 	char unused;
 
-	if (read(remote->iterator, &unused, 1) >= 0)
+	if (read(remote->iterators[0].fd, &unused, 1) >= 0)
 		return 0;
 	if (errno != EAGAIN)
 		return -errno;
@@ -96,12 +116,13 @@ static ssize_t read_in_haste(struct remote *remote, const struct memory_reply *r
 static ssize_t ask_once(struct remote *remote, const struct memory_request *request)
 {
 	const struct memory_reply *reply = programs__ask_for_memory(remote->programs, request);
+	struct remote_iterator *iterator = &remote->iterators[0];
 
-	if (remote->iterator < 0)
-		remote->iterator = programs__open_reader(remote->programs, (pid_t)remote->key.pid,
-							 remote->by_any_thread);
-	if (remote->iterator < 0)
-		return remote->iterator;
+	if (iterator->fd < 0)
+		iterator->fd = programs__open_reader(remote->programs, (pid_t)remote->key.pid,
+						     iterator->by_any_thread);
+	if (iterator->fd < 0)
+		return iterator->fd;
 	if (request->hasty_tid)
 		return read_in_haste(remote, reply);
 	return read_in_errand(remote, sizeof(remote->answer.head) + request->size);
@@ -113,8 +134,7 @@ static ssize_t ask_iterator(struct remote *remote, const struct memory_request *
 	ssize_t got = ask_once(remote, request);
 
 	if (!got) {
-		close_iterator(remote);
-		remote->by_any_thread = true;
+		reset_iterator(&remote->iterators[0], remote->key.pid, true);
 		got = ask_once(remote, request);
 	}
 	if (got < (ssize_t)sizeof(remote->answer.head))
@@ -217,5 +237,6 @@ void remote__init(struct remote *remote, struct programs *programs)
 	remote->memory.read = read_memory;
 	remote->memory.context = remote;
 	remote->programs = programs;
-	remote->iterator = -1;
+	for (size_t i = 0; i < REMOTE_ITERATORS; i++)
+		remote->iterators[i].fd = -1;
 }

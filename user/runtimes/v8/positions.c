@@ -5,6 +5,7 @@
 #include "base/macros.h"
 
 #define FUNCTION_ENTRY (-1)
+#define LIKELY_ENTRY_SIZE 4
 
 /* The first four bytecodes are prefixes: Wide, ExtraWide and the debugger's forms of those. */
 #define PREFIXES 4
@@ -56,7 +57,7 @@ int v8_positions__decode(struct bytes table, bool has_breakable_bit, v8_position
 {
 	struct cursor cursor = cursor__at(table, 0);
 	uint64_t at = (uint64_t)FUNCTION_ENTRY, bits = 0;
-	int err = 0;
+	int err = vector__reserve(out, out->count + table.size / LIKELY_ENTRY_SIZE);
 
 	while (!err && cursor__left(&cursor)) {
 		/* The step's lowest bits say whether it begins a statement, and can be stopped at.
