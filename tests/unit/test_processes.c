@@ -134,7 +134,8 @@ static void a_root_outlives_its_process_for_a_while_and_is_then_let_go(void **st
 	(void)state;
 	assert_int_equal(root_table__new(&proc, &table), 0);
 	assert_int_equal(root_table__get(table, pid, &root), 0);
-	root_table__age(table, clock__monotonic() + HOUR);
+	assert_true(root_table__age(table, clock__monotonic()));
+	assert_false(root_table__age(table, clock__monotonic() + HOUR));
 	assert_int_equal(open_descriptors(), before);
 	assert_reads_inside(root, "/etc/passwd");
 	end(pid);

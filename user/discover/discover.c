@@ -24,6 +24,7 @@
 #define AGE_PERIOD (5 * SECOND)
 /* It waits this much longer for another reason to wake. A root must be closed within 30 s. */
 #define AGE_SLACK (3 * SECOND)
+#define AGE_SLACK_WITHOUT_ROOTS (11 * SECOND)
 /* An exit is heard of before the process is gone. */
 #define POLLING_AFTER_NEWS (2 * POLL_PERIOD)
 #define STOP_PATIENCE (2 * SECOND)
@@ -50,6 +51,7 @@ struct discover {
 	uint64_t next_poll, next_age;
 	uint64_t last_news; /* of a mapping, a process or a notice */
 	enum jit_watch jit_watch;
+	bool has_open_roots;
 	atomic_bool is_idle;
 
 	struct thread thread; /* its lock is for all below */
@@ -329,7 +331,7 @@ static uint64_t tend(struct discover *discover)
 		discover->next_poll = now + POLL_PERIOD;
 	}
 	if (now >= discover->next_age) {
-		processes__age(discover->config.processes);
+		discover->has_open_roots = processes__age(discover->config.processes);
 		discover->next_age = now + AGE_PERIOD;
 	}
 	/* News since the last poll may be of a process to watch. */
@@ -339,7 +341,8 @@ static uint64_t tend(struct discover *discover)
 	if (discover->jit_watch == JIT_WATCH_WHILE_BUSY &&
 	    (!discover->is_idle || now < discover->last_news + POLLING_AFTER_NEWS))
 		return discover->next_poll;
-	return discover->next_age + AGE_SLACK;
+	return discover->next_age +
+	       (discover->has_open_roots ? AGE_SLACK : AGE_SLACK_WITHOUT_ROOTS);
 }
 
 static void run(void *argument)

@@ -63,12 +63,12 @@ void processes__free(struct processes *processes)
 	free(processes);
 }
 
-void processes__age(struct processes *processes)
+bool processes__age(struct processes *processes)
 {
 	uint64_t now = clock__monotonic();
 
-	root_table__age(processes->roots, now);
 	cgroup_table__age(processes->cgroups, now, processes->forget, processes->forget_context);
+	return root_table__age(processes->roots, now);
 }
 
 /* Not kill(pid, 0), which a security module may refuse and log as a signal. */

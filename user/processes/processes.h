@@ -22,8 +22,11 @@ struct cgroup_record;
 int processes__new(const struct processes_config *config, struct processes **out);
 void processes__free(struct processes *processes);
 
-/* Call every few seconds: closes idle roots, and forgets cgroups that have long been silent. */
-void processes__age(struct processes *processes);
+/*
+ * Closes idle roots, and forgets cgroups that have long been silent. Call it every few seconds
+ * while it returns true, which it does while a root is open.
+ */
+bool processes__age(struct processes *processes);
 
 /* ---- Processes ---- */
 

@@ -241,8 +241,10 @@ int root_table__get(struct root_table *table, pid_t pid, struct root **out)
 	return *out ? 0 : -ENOMEM;
 }
 
-void root_table__age(struct root_table *table, uint64_t now)
+bool root_table__age(struct root_table *table, uint64_t now)
 {
+	bool has_open;
+
 	pthread_mutex_lock(&table->lock);
 	hashmap__for_each(&table->roots, struct root *, slot) {
 		struct root *root = *slot;
@@ -253,7 +255,9 @@ void root_table__age(struct root_table *table, uint64_t now)
 		if (root->references == 1)
 			drop_root(table, root);
 	}
+	has_open = table->open_count;
 	pthread_mutex_unlock(&table->lock);
+	return has_open;
 }
 
 int root_table__new(const struct proc *proc, struct root_table **out)

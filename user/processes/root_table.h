@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -28,7 +29,8 @@ int root_table__new(const struct proc *proc, struct root_table **out);
 void root_table__free(struct root_table *table);
 
 int root_table__get(struct root_table *table, pid_t pid, struct root **out);
-void root_table__age(struct root_table *table, uint64_t now);
+/* Closes the roots that are idle, and returns whether any is still open. */
+bool root_table__age(struct root_table *table, uint64_t now);
 
 /* Returns the root's descriptor, which stays open until root__return(), or a negative errno. */
 int root__borrow(struct root *root);

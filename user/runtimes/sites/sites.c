@@ -48,6 +48,7 @@ struct sites {
 	job_list jobs;
 	struct hashmap scanned; /* struct process_key */
 	uint64_t done_until;    /* all that happened before this time has been dealt with */
+	bool is_resting;        /* it reads no process, and waits for its next job */
 	struct site_store store;
 	size_t readers_bytes, swept_bytes;
 	bool refused, lacked_room, sweep_is_due;
@@ -173,6 +174,7 @@ static uint64_t do_round(struct sites *sites)
 
 	pthread_mutex_lock(&sites->thread.lock);
 	done_until = clock__monotonic();
+	sites->is_resting = false;
 	jobs = sites->jobs;
 	sites->jobs = (job_list){};
 	pthread_mutex_unlock(&sites->thread.lock);
@@ -203,6 +205,7 @@ static uint64_t do_round(struct sites *sites)
 	sites->readers_bytes = readers_bytes;
 	note_memory(sites);
 	sites->done_until = done_until;
+	sites->is_resting = next == THREAD_NO_DEADLINE;
 	pthread_cond_broadcast(&sites->thread.changed);
 	pthread_mutex_unlock(&sites->thread.lock);
 	return next;
@@ -330,9 +333,11 @@ void sites__catch_up(struct sites *sites, uint64_t deadline)
 	if (!sites)
 		return;
 	pthread_mutex_lock(&sites->thread.lock);
-	thread__wake(&sites->thread);
-	while (sites->done_until < now && thread__wait(&sites->thread, deadline))
-		;
+	if (!sites->is_resting || sites->jobs.count) {
+		thread__wake(&sites->thread);
+		while (sites->done_until < now && thread__wait(&sites->thread, deadline))
+			;
+	}
 	pthread_mutex_unlock(&sites->thread.lock);
 }
 
