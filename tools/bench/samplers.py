@@ -21,7 +21,9 @@ TURN_SECONDS = 0.1
 CALIBRATION_SECONDS = 0.1
 LEAST_SAMPLES = 20
 # A whole-system run also meets programs that are none of ours.
-LEAST_COMPLETE = 0.9
+MOST_CUT = 0.1
+# An idle host gives fewer, and the first in each large file is cut.
+FEW_SAMPLES = 50
 DEFAULT_MAX_STACK = 127
 
 
@@ -79,7 +81,8 @@ def wait_for_profiler(setting: Setting, process: Process) -> dict[str, Any]:
     if process.returncode:
         raise BenchError(f"ebpfprof failed:\n{messages}")
     stats: dict[str, Any] = json.loads((setting.scratch / "stats.json").read_text())
-    if stats["lost"] or stats["complete"] < LEAST_COMPLETE * stats["samples"]:
+    cut = stats["samples"] - stats["complete"]
+    if stats["lost"] or cut > MOST_CUT * max(stats["samples"], FEW_SAMPLES):
         raise BenchError(f"too many stacks were lost or cut for the figure to count: {stats}")
     return stats
 
@@ -159,8 +162,10 @@ def sample_costs(
         return [meter.finish() for meter in meters]
 
 
-def sample_cost(workload: Workload, attach: Attach) -> Cost:
-    return sample_costs((workload, attach), turn_seconds=WINDOW_SECONDS)[0]
+def repeated_costs(setting: Setting, *sides: Side) -> list[list[Cost]]:
+    """Each side's costs, one a run."""
+    runs = [sample_costs(*sides) for _ in range(setting.repeats)]
+    return [list(costs) for costs in zip(*runs, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -187,5 +192,4 @@ def compare(
         (with_pointers, baseline("walk", frames)),
         (with_pointers, baseline("walk_and_send", frames)),
     )
-    runs = [sample_costs(*sides) for _ in range(setting.repeats)]
-    return Comparison(*map(list, zip(*runs, strict=True)))
+    return Comparison(*repeated_costs(setting, *sides))

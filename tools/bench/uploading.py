@@ -18,7 +18,8 @@ from .setting import BenchError, Setting, Word
 
 INTERVAL = 15
 FREQUENCY = 19
-MOST_INTERVALS = 3
+# In its first minute an agent meets the host's files and code, at a cost that varies widely.
+EARLY_INTERVALS = 4
 # Readings fall between two uploads, so that there is one in each window.
 PHASE = 2
 BUSY = 0.9
@@ -43,22 +44,35 @@ class AgentRun:
     memory: Figure
 
     @property
+    def later(self) -> list[Reading]:
+        return self.readings[EARLY_INTERVALS - 1 :]
+
+    @property
+    def early_shares(self) -> Figure:
+        return _shares(self.readings[:EARLY_INTERVALS], lambda reading: reading.cpu_seconds)
+
+    @property
     def shares(self) -> Figure:
-        return self._shares(lambda reading: reading.cpu_seconds)
+        return _shares(self.later, lambda reading: reading.cpu_seconds)
 
     @property
     def shares_in_bpf(self) -> Figure:
-        return self._shares(lambda reading: reading.bpf_seconds)
+        return _shares(self.later, lambda reading: reading.bpf_seconds)
 
-    def _shares(self, seconds: Callable[[Reading], float]) -> Figure:
-        """Of the machine's CPU time, in each interval but the first."""
-        return Figure(
-            (
-                100 * (seconds(late) - seconds(early)) / (late.time - early.time) / CPUS
-                for early, late in itertools.pairwise(self.readings)
-            ),
-            "%",
-        )
+
+def _shares(readings: list[Reading], seconds: Callable[[Reading], float]) -> Figure:
+    """Of the machine's CPU time, from each reading to the next."""
+    return Figure(
+        (
+            100 * (seconds(late) - seconds(early)) / (late.time - early.time) / CPUS
+            for early, late in itertools.pairwise(readings)
+        ),
+        "%",
+    )
+
+
+def intervals_for(setting: Setting) -> int:
+    return EARLY_INTERVALS + setting.repeats + 1
 
 
 def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
@@ -66,7 +80,8 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
     with contextlib.closing(Programs(agent)) as bpf:
         for number in range(1, count + 1):
             time.sleep(start + number * INTERVAL + PHASE - time.monotonic())
-            in_kernel = bpf.runs(only_samplers=False).nanoseconds / 1e9
+            # Its other programs run in its own threads, whose time includes theirs.
+            in_kernel = bpf.runs().nanoseconds / 1e9
             yield Reading(time.monotonic(), cpu_seconds_with_workers(agent), in_kernel)
 
 
@@ -77,10 +92,10 @@ def backend() -> Iterator[str]:
         yield f"pyroscope=http://127.0.0.1:{next_line(sink).strip()}"
 
 
-def run_agent(setting: Setting, *options: Word, most_intervals: int = MOST_INTERVALS) -> AgentRun:
+def run_agent(setting: Setting, *options: Word, intervals: int = 0) -> AgentRun:
     """Every CPU must be busy meanwhile."""
     with backend() as target, profiler(setting, "--upload", target, *options) as agent:
-        readings = list(_read_each_interval(agent, 1 + min(setting.repeats, most_intervals)))
+        readings = list(_read_each_interval(agent, intervals or intervals_for(setting)))
         unmapped = unmapped_bpf_bytes(agent)
         stats = stop_profiler(setting, agent)
     if stats["uploads"]["pyroscope"] < len(readings):

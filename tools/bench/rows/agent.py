@@ -51,5 +51,7 @@ def measure(setting: Setting) -> Iterator[Row]:
     yield Row("its memory at the peak, with BPF maps", agent.memory, limit=32)
     first = Figure([1000 * agent.readings[0].cpu_seconds], "ms")
     yield Row("CPU time of the agent's start and first interval", first, section=Section.OTHER)
+    what = "its share of the machine's CPU in the rest of its first minute"
+    yield Row(what, agent.early_shares, section=Section.OTHER)
     sample_bytes = agent.stats["sample_bytes"] / agent.stats["samples"]
-    yield from _estimate(agent.readings[0], agent.readings[-1], sample_bytes)
+    yield from _estimate(agent.later[0], agent.later[-1], sample_bytes)

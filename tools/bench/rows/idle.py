@@ -12,7 +12,7 @@ from ..kernel import Programs
 from ..processes import Process, children, cpu_seconds_with_workers, fields
 from ..samplers import profiler, stop_profiler
 from ..setting import BenchError, Setting
-from ..uploading import CPUS, FREQUENCY, INTERVAL, MOST_INTERVALS, backend
+from ..uploading import CPUS, EARLY_INTERVALS, FREQUENCY, INTERVAL, backend, intervals_for
 
 # An upload is sent in the first half of the next interval, so a window begins in the second.
 PHASE = 12
@@ -33,7 +33,7 @@ def _family(pid: int) -> Iterator[int]:
 
 
 def _read(agent: Process, bpf: Programs) -> Reading:
-    switches, in_kernel = 0, bpf.runs(only_samplers=False).nanoseconds / 1e9
+    switches, in_kernel = 0, bpf.runs().nanoseconds / 1e9
     for pid in _family(agent.pid):
         for status in map(fields, Path(f"/proc/{pid}/task").glob("*/status")):
             switches += int(status["voluntary_ctxt_switches"])
@@ -51,12 +51,12 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
 
 def measure(setting: Setting) -> Iterator[Row]:
     with backend() as target, profiler(setting, "--upload", target) as agent:
-        readings = list(_read_each_interval(agent, 1 + min(setting.repeats, MOST_INTERVALS)))
+        readings = list(_read_each_interval(agent, intervals_for(setting)))
         stats = stop_profiler(setting, agent)
     if stats["samples"] > MOST_BUSY * CPUS * FREQUENCY * (INTERVAL * len(readings) + PHASE):
         raise BenchError(f"the host was not idle: {stats['samples']} samples")
     rates, shares = [], []
-    for early, late in itertools.pairwise(readings):
+    for early, late in itertools.pairwise(readings[EARLY_INTERVALS - 1 :]):
         seconds = late.time - early.time
         rates.append((late.switches - early.switches) / seconds)
         shares.append(100 * (late.cpu_seconds - early.cpu_seconds) / seconds / CPUS)

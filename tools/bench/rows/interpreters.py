@@ -13,7 +13,7 @@ from guests.debian import cache_dir
 from ..figures import Figure, Row, Section
 from ..kernel import Programs
 from ..processes import cpu_seconds, final_cpu_seconds, run, started
-from ..samplers import ours, profiler, sample_cost, wait_for_profiler
+from ..samplers import ours, profiler, repeated_costs, wait_for_profiler
 from ..setting import WORKLOADS, BenchError, Setting
 
 FRAMES = 33
@@ -45,9 +45,8 @@ INTERPRETERS = {
 def measure(name: str, setting: Setting) -> Iterator[Row]:
     interpreter = INTERPRETERS[name]
     workload = partial(started, interpreter.program, WORKLOADS / interpreter.script, LONG_ENOUGH)
-    mixed, native = setting.alternate(
-        lambda: sample_cost(workload, ours(setting)),
-        lambda: sample_cost(workload, ours(setting, "--no-runtimes")),
+    mixed, native = repeated_costs(
+        setting, (workload, ours(setting)), (workload, ours(setting, "--no-runtimes"))
     )
     frames = [statistics.mean(cost.frames for cost in side) for side in (mixed, native)]
     if frames[0] - frames[1] < FRAMES - 1:

@@ -48,7 +48,7 @@ def measure(setting: Setting) -> Iterator[Row]:
     yield Row(what, Figure(crowded, "µs"), Figure(alone, "µs"), "one CPU", section=Section.OTHER)
 
     with _busy_processes():
-        agent = run_agent(setting, "-F", HOST_CPUS * FREQUENCY // CPUS, most_intervals=1)
+        agent = run_agent(setting, "-F", HOST_CPUS * FREQUENCY // CPUS, intervals=2)
     first, last = agent.readings
     share = 100 * (last.thread_seconds - first.thread_seconds) / (last.time - first.time)
     what = f"the agent at the rate of {HOST_CPUS} busy CPUs: its threads' share of one CPU"

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..figures import Figure, Row
 from ..processes import Process, started
-from ..samplers import ours, sample_cost
+from ..samplers import ours, repeated_costs
 from ..setting import WORKLOADS, Setting, Word
 from .interpreters import LONG_ENOUGH, RUNTIMES
 
@@ -61,9 +61,8 @@ def measure(name: str, setting: Setting) -> Iterator[Row]:
     program = PROGRAMS[name]
     plain = partial(_warm, program.runtime, *program.arguments)
     flagged = partial(_warm, program.runtime, *program.flags, *program.arguments)
-    read, native = setting.alternate(
-        lambda: sample_cost(plain, ours(setting)),
-        lambda: sample_cost(flagged, ours(setting, "--no-runtimes")),
+    read, native = repeated_costs(
+        setting, (plain, ours(setting)), (flagged, ours(setting, "--no-runtimes"))
     )
     yield Row(
         f"kernel time a sample, {program.title}",

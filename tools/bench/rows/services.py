@@ -28,3 +28,5 @@ def measure(setting: Setting) -> Iterator[Row]:
     yield Row("its memory at the peak, with BPF maps", agent.memory, limit=64)
     what = "the agent on those services: the share that is in BPF programs"
     yield Row(what, agent.shares_in_bpf, section=Section.OTHER)
+    what = "its whole share in its first minute, but for the first interval"
+    yield Row(what, agent.early_shares, section=Section.OTHER)

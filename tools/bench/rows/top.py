@@ -69,7 +69,7 @@ def _shares(setting: Setting) -> Figure:
         with contextlib.closing(Programs(top)) as bpf:
             for seconds in [WARM_UP_SECONDS] + [SECONDS] * setting.repeats:
                 _watch(terminal, seconds)
-                in_kernel = bpf.runs(only_samplers=False).nanoseconds / 1e9
+                in_kernel = bpf.runs().nanoseconds / 1e9
                 readings.append(Reading(time.monotonic(), cpu_seconds(top), in_kernel))
         os.write(terminal, b"q")
         summary = top.communicate()[1]
