@@ -1,8 +1,10 @@
 """What the readers of Java and Node.js share: finding a runtime, and keeping its names."""
 
+import os
 import re
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ from support.processes import TIMEOUT
 from support.runtimes import wait_for_cpu_time
 from support.v8 import node, v8_file
 
+KEPT_ITERATORS = 8
 SLEEPER = """
 function nap() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }
 function sleeper() { console.log("ready"); nap(); }
@@ -37,6 +40,23 @@ def test_an_idle_program_that_has_a_runtime_under_another_name_is_read(tmp_path)
     program = shutil.copy(node("system"), tmp_path / "service")
     process = start(program, "-e", SLEEPER, env={"LD_LIBRARY_PATH": v8_file("system").parent})
     assert_naps(profile("-e", "offcpu", "-d", "300ms", "-p", process.pid))
+
+
+def open_iterators(pid):
+    return sum("bpf_iter" in os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+
+
+@pytest.mark.sanitized
+def test_more_processes_are_read_than_keep_an_iterator_open():
+    names = [f"nap{number}" for number in range(KEPT_ITERATORS + 2)]
+    processes = [start(node("system"), "-e", SLEEPER.replace("nap", name)) for name in names]
+    targets = [word for process in processes for word in ("-p", process.pid)]
+    profiler = Profiler("-e", "offcpu", *targets)
+    time.sleep(0.3)
+    assert open_iterators(profiler.pid) <= KEPT_ITERATORS
+    stacks = profiler.stop().stacks
+    for name in names:
+        assert stacks.containing(f"{name}_[j]")
 
 
 def test_a_sidecar_reads_its_users_process_with_the_least_capabilities():
