@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/metric.h"
+#include "kernel/abi/runtimes.h"
 #include "tests/unit/jit_writing.h"
 #include "user/processes/processes.h"
 #include "user/runtimes/environment.h"
@@ -121,6 +122,42 @@ static void an_appended_line_takes_its_address_from_when_it_was_written(void **s
 	write_file(f->map, "a", "1000 10 new\n");
 	assert_string_equal(name_at(f, 0x1000, moment()), "new");
 	assert_string_equal(name_at(f, 0x1000, before), "old");
+}
+
+static void lines_that_were_long_unwatched_name_only_what_they_agree_on(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t unwatched;
+
+	write_file(f->map, "w", "1000 10 first\n2000 10 only\n3000 10 same\n");
+	usleep(1100000);
+	unwatched = moment();
+	write_file(f->map, "a", "1000 10 second\n3000 10 same\n1000 10 third\n");
+	assert_string_equal(name_at(f, 0x1000, unwatched), "(none)");
+	assert_string_equal(name_at(f, 0x2000, unwatched), "only");
+	assert_string_equal(name_at(f, 0x3000, unwatched), "same");
+	assert_string_equal(name_at(f, 0x1000, moment()), "third");
+
+	/* The file's time dates its last line, however late that is seen. */
+	usleep(1100000);
+	unwatched = moment();
+	write_file(f->map, "a", "2000 10 other\n1000 10 fourth\n");
+	assert_string_equal(name_at(f, 0x1000, unwatched), "third");
+	assert_string_equal(name_at(f, 0x2000, unwatched), "(none)");
+	assert_string_equal(name_at(f, 0x2000, moment()), "other");
+}
+
+static void each_notice_brings_a_search_even_if_the_runtime_is_read(void **state)
+{
+	struct fixture *f = *state;
+	const struct process_key key = { .pid = f->pid, .start_time = f->start_time };
+	uint64_t earlier = metric__sum("jit_maps", NULL);
+
+	jit__notice_reading(f->jit, &key, NULL, true, "");
+	jit__notice_process(f->jit, f->pid, f->start_time);
+	write_file(f->map, "w", "1000 10 late\n");
+	jit__notice_process(f->jit, f->pid, f->start_time);
+	assert_int_equal(metric__sum("jit_maps", NULL), earlier + 1);
 }
 
 static void a_map_that_is_rewritten_or_replaced_is_read_again(void **state)
@@ -302,6 +339,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(an_appended_line_takes_its_address_from_when_it_was_written),
+		TEST(lines_that_were_long_unwatched_name_only_what_they_agree_on),
+		TEST(each_notice_brings_a_search_even_if_the_runtime_is_read),
 		TEST(a_map_that_is_rewritten_or_replaced_is_read_again),
 		TEST(names_outlive_the_process_and_its_files_until_trimmed),
 		TEST(buns_jitdumps_are_read_and_checked_like_any_other),

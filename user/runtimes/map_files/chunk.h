@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "user/runtimes/map_files/code_map.h"
+
 /* A chunk is this long, unless the file ends first. */
 #define JIT_CHUNK_SIZE (256 * (size_t)1024)
 
@@ -13,6 +15,9 @@ struct jit_chunk {
 	size_t size;
 	uint64_t available; /* how much the file holds from here on; at least `size` */
 	uint64_t written_from, written_until; /* when those bytes were written */
+	/* So many of them were written too long unwatched to be dated: only `doubt` is known. */
+	uint64_t undated;
+	struct code_doubt doubt;
 
 	/* The parser's answer. */
 	uint64_t consumed; /* at most `available`; 0 means that it waits for more */

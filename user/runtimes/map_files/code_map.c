@@ -22,6 +22,7 @@ struct code_entry {
 	uint64_t start;
 	uint64_t reach; /* the highest end in the span of which this is the root */
 	uint64_t time;
+	struct code_doubt doubt;
 	uint64_t order;
 	struct code_body *body;
 	uint32_t size;
@@ -54,11 +55,12 @@ size_t code_map__bytes(const struct code_map *map)
 
 /* Takes the body, also when it fails. */
 static int push(struct code_map *map, uint64_t start, uint32_t size, uint64_t time,
-		struct code_body *body)
+		struct code_doubt doubt, struct code_body *body)
 {
 	struct code_entry entry = { .start = start,
 				    .size = (uint32_t)MIN(size, UINT64_MAX - start),
 				    .time = MAX(time, map->last_time),
+				    .doubt = doubt,
 				    .order = map->added,
 				    .body = body };
 
@@ -93,7 +95,7 @@ int code_map__add(struct code_map *map, const struct code_piece *piece)
 	}
 	memcpy(text_of(body) + files, piece->name, length);
 	text_of(body)[files + length] = '\0';
-	return push(map, piece->start, piece->size, piece->time, body);
+	return push(map, piece->start, piece->size, piece->time, piece->doubt, body);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -151,12 +153,51 @@ static void build_index(struct code_map *map)
 struct search {
 	uint64_t address, time;
 	const struct code_entry *current, *next;
+	/* The last piece that had surely appeared, and one that may have. */
+	const struct code_entry *sure, *doubted;
+	bool doubted_differ;
+	struct code_doubt unchanged; /* the times for which those three are the same */
 };
+
+static const char *name_of(const struct code_entry *entry)
+{
+	return text_of(entry->body) + entry->body->name;
+}
+
+static void narrow(struct search *search, uint64_t time)
+{
+	if (time <= search->time)
+		search->unchanged.from = MAX(search->unchanged.from, time);
+	else
+		search->unchanged.until = MIN(search->unchanged.until, time);
+}
+
+static void consider_doubt(struct search *search, const struct code_entry *entry)
+{
+	narrow(search, entry->doubt.from);
+	narrow(search, entry->doubt.until);
+	if (entry->doubt.from <= search->time && search->time < entry->doubt.until) {
+		search->doubted_differ |=
+			search->doubted && strcmp(name_of(search->doubted), name_of(entry)) != 0;
+		search->doubted = entry;
+	} else if (entry->time <= search->time &&
+		   (!search->sure || entry->order > search->sure->order)) {
+		search->sure = entry;
+	}
+}
+
+static bool is_ambiguous(const struct search *search)
+{
+	return search->doubted_differ ||
+	       (search->doubted && search->sure &&
+		strcmp(name_of(search->doubted), name_of(search->sure)) != 0);
+}
 
 static void consider(struct search *search, const struct code_entry *entry)
 {
 	if (search->address - entry->start >= entry->size || search->address < entry->start)
 		return;
+	consider_doubt(search, entry);
 	if (entry->time <= search->time) {
 		if (!search->current || entry->order > search->current->order)
 			search->current = entry;
@@ -195,7 +236,7 @@ int code_map__move(struct code_map *map, uint64_t from, uint64_t to, uint64_t ti
 	if (!body)
 		return -ENOMEM;
 	memcpy(body, search.current->body, search.current->body->size);
-	return push(map, to, search.current->size, time, body);
+	return push(map, to, search.current->size, time, (struct code_doubt){}, body);
 }
 
 static const struct code_line *find_line(const struct code_body *body, uint64_t offset)
@@ -208,7 +249,7 @@ static const struct code_line *find_line(const struct code_body *body, uint64_t 
 
 bool code_map__find(struct code_map *map, uint64_t address, uint64_t time, struct code_match *out)
 {
-	struct search search = { .address = address, .time = time };
+	struct search search = { .address = address, .time = time, .unchanged.until = UINT64_MAX };
 	const struct code_entry *entry;
 	const struct code_line *line;
 
@@ -219,14 +260,15 @@ bool code_map__find(struct code_map *map, uint64_t address, uint64_t time, struc
 		return false;
 	line = find_line(entry->body, address - entry->start);
 	*out = (struct code_match){
-		.name = text_of(entry->body) + entry->body->name,
+		.name = name_of(entry),
 		.file = line ? text_of(entry->body) + line->file : "",
 		.line = line ? line->line : 0,
 		.time = entry->time,
-		.valid_from = search.current ? entry->time : 0,
-		.valid_until = search.next ? search.next->time : UINT64_MAX,
+		.valid_from = MAX(search.current ? entry->time : 0, search.unchanged.from),
+		.valid_until =
+			MIN(search.next ? search.next->time : UINT64_MAX, search.unchanged.until),
 	};
-	if (search.next && search.next->hides_dropped) {
+	if ((search.next && search.next->hides_dropped) || is_ambiguous(&search)) {
 		out->name = out->file = "";
 		out->line = 0;
 	}

@@ -24,10 +24,16 @@ struct code_lines {
 	VECTOR(char) files; /* NUL-terminated names */
 };
 
+/* A piece appeared somewhere between these times. Empty if its own time can be trusted. */
+struct code_doubt {
+	uint64_t from, until;
+};
+
 struct code_piece {
 	uint64_t start;
 	uint32_t size;
 	uint64_t time; /* raised to that of the piece before it */
+	struct code_doubt doubt;
 	const char *name;
 	size_t name_length;
 	const struct code_lines *lines; /* by ascending offset, or NULL */
@@ -61,7 +67,7 @@ int code_map__move(struct code_map *map, uint64_t from, uint64_t to, uint64_t ti
 /*
  * Finds the last piece to appear at the address by that time. If there is none, it is the first to
  * appear later, since code may run before its name is written. The name is empty if the right piece
- * may have been dropped.
+ * may have been dropped, or if a doubt about times leaves more than one name possible.
  */
 bool code_map__find(struct code_map *map, uint64_t address, uint64_t time, struct code_match *out);
 

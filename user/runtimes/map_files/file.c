@@ -14,6 +14,8 @@
 #define MAX_HELD_DESCRIPTORS 1024
 /* Of a perf map with more than this unread, only the end is read: it has the newest code. */
 #define MAX_BACKLOG (64 * MIB)
+/* Lines that came within this time are dated as if they had come evenly. */
+#define LONGEST_GUESS SECOND
 
 void jit_files__init(struct jit_files *files, size_t memory_limit, uid_t command_uid)
 {
@@ -57,7 +59,8 @@ static void account(struct jit_file *file)
 
 static void start_over(struct jit_file *file)
 {
-	file->offset = 0;
+	file->offset = file->undated_end = 0;
+	file->doubt = (struct code_doubt){};
 	file->finished = false;
 	file->perf_map = (struct perf_map){};
 	jitdump__free(&file->jitdump);
@@ -179,6 +182,11 @@ static void notice_change(struct jit_file *file, const struct stat *status, uint
 		file->perf_map.inside_line = true;
 		jit_file__complain(file, 1, "it is too large, so only its last 64 MiB are read");
 	}
+	if (!file->snapshot && file->offset >= file->undated_end &&
+	    file->modified > file->written_from + LONGEST_GUESS) {
+		file->undated_end = (uint64_t)status->st_size;
+		file->doubt = (struct code_doubt){ file->written_from, file->modified };
+	}
 	file->status = *status;
 }
 
@@ -190,6 +198,8 @@ static bool read_chunk(struct jit_file *file, uint8_t *buffer)
 		.available = (uint64_t)file->status.st_size - file->offset,
 		.written_from = file->written_from,
 		.written_until = file->snapshot ? file->written_from : file->modified,
+		.undated = file->undated_end - MIN(file->offset, file->undated_end),
+		.doubt = file->doubt,
 	};
 	ssize_t size = bounded_io__read(file->fd, buffer, MIN(chunk.available, JIT_CHUNK_SIZE),
 					file->offset);

@@ -45,6 +45,8 @@ struct jit_file {
 	uint64_t offset;
 	uint64_t written_from; /* what is after `offset` was written later than this */
 	uint64_t modified;
+	uint64_t undated_end; /* what is before it came at some time within `doubt` */
+	struct code_doubt doubt;
 	uint8_t tail[64]; /* the bytes before `offset`, which tell a rewritten file */
 	struct perf_map perf_map;
 	struct jitdump jitdump;

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/macros.h"
+
 struct line {
 	const char *at, *end;
 };
@@ -45,9 +47,22 @@ static bool take_number(struct line *line, uint64_t *out)
 	return true;
 }
 
+/* The file's time is that of its last line. */
+static struct code_piece date_line(const struct jit_chunk *chunk)
+{
+	uint64_t time = jit_chunk__time(chunk, chunk->consumed);
+
+	if (chunk->consumed < chunk->undated)
+		return (struct code_piece){ .time = MIN(time, chunk->doubt.until),
+					    .doubt = chunk->doubt };
+	return (struct code_piece){ .time = chunk->consumed == chunk->undated
+						    ? chunk->doubt.until
+						    : MAX(time, chunk->doubt.until) };
+}
+
 static int parse_line(struct jit_chunk *chunk, struct line line, struct code_map *map)
 {
-	struct code_piece piece = { .time = jit_chunk__time(chunk, chunk->consumed) };
+	struct code_piece piece = date_line(chunk);
 	uint64_t size;
 
 	strip(&line);

@@ -202,7 +202,7 @@ void jit_process__want(struct jit_process *process)
 	struct jit_writer *writer = &process->writer;
 
 	if (process->wanted) {
-		if (process->files.count == 1 && !process->is_read)
+		if (process->files.count == 1)
 			process->next_search = 0;
 		return;
 	}
