@@ -111,6 +111,7 @@ static void a_sweep_keeps_what_was_used_and_drops_the_rest(void **state)
 	assert_int_equal(site_store__add(&store, 1, chain, 2), 0);
 	assert_int_equal(site_store__add(&store, 2, chain, 1), 0);
 	assert_int_equal(site_store__add_unnamed(&store, 3, &(struct unnamed_site){ 30, 31 }), 0);
+	assert_int_equal(site_store__add_unnamed(&store, 3, &(struct unnamed_site){ 30, 99 }), 0);
 	site_store__forget_uses(&store);
 	assert_true(site_store__touch(&store, 1));
 	assert_false(site_store__touch(&store, 3));
@@ -123,6 +124,7 @@ static void a_sweep_keeps_what_was_used_and_drops_the_rest(void **state)
 	assert_int_equal(found[1].start_line, 7);
 	assert_int_equal(site_store__find(&store, 3, found, &unnamed), 0);
 	assert_int_equal(unnamed.address, 30);
+	assert_int_equal(unnamed.time, 31);
 	assert_int_equal(site_store__find(&store, 2, found, &unnamed), 0);
 	assert_int_equal(unnamed.address, 0);
 	site_store__free(&store);

@@ -13,6 +13,7 @@
 #include "user/runtimes/list.h"
 #include "user/runtimes/map_files/jit.h"
 #include "user/runtimes/sites/sites.h"
+#include "user/runtimes/sites/store.h"
 #include "user/symbols/symbols.h"
 
 #define UNNAMED_CODE "[jit]"
@@ -27,6 +28,11 @@ struct generated_key {
 struct generated_answer {
 	uint64_t valid_from, valid_until;
 	int location;
+};
+
+struct runtime_answer {
+	int location;
+	struct unnamed_site unnamed; /* with an address, it is left to the map files */
 };
 
 /* A frame in folded functions, and the frame that called it. */
@@ -52,7 +58,7 @@ struct locations locations__new(const struct name_sources *sources, struct profi
 		.calls = HASHMAP(struct call_key, int),
 		.kernel = HASHMAP(uint64_t, int),
 		.generated = HASHMAP(struct generated_key, struct generated_answer),
-		.of_runtimes = HASHMAP(uint64_t[2], int),
+		.of_runtimes = HASHMAP(uint64_t[2], struct runtime_answer),
 	};
 }
 
@@ -379,8 +385,9 @@ static int add_generated(struct locations *locations, uint64_t address,
 	return add_location(locations, &resolved, FRAME_KIND_JIT, 0, runtime);
 }
 
-static int find_generated(struct locations *locations, const struct batch_task *task,
-			  uint64_t address, uint64_t time)
+static struct generated_answer find_generated(struct locations *locations,
+					      const struct batch_task *task, uint64_t address,
+					      uint64_t time)
 {
 	struct generated_key key = { task->pid, task->start_time, address };
 	struct generated_answer *answer = hashmap__insert(&locations->generated, &key, NULL);
@@ -388,14 +395,14 @@ static int find_generated(struct locations *locations, const struct batch_task *
 	bool named;
 
 	if (!answer)
-		return -ENOMEM;
+		return (struct generated_answer){ 0, UINT64_MAX, -ENOMEM };
 	if (time >= answer->valid_from && time < answer->valid_until)
-		return answer->location;
+		return *answer;
 	named = jit__resolve(locations->sources->jit, (pid_t)task->pid, task->start_time, address,
 			     time, &symbol);
 	*answer = (struct generated_answer){ symbol.valid_from, symbol.valid_until,
 					     add_generated(locations, address, &symbol, named) };
-	return answer->location;
+	return *answer;
 }
 
 static int add_unnamed(struct locations *locations, const struct runtime *runtime)
@@ -427,20 +434,30 @@ static int add_site_frames(const struct site_frame *frames, size_t count, void *
 			    profile__add_string(naming->locations->profile, naming->runtime->name));
 }
 
-/* What the runtime could not name may be in a map file. */
-static int add_site(struct locations *locations, const struct batch_task *task,
-		    const struct runtime *runtime, uint64_t frame)
+static int add_site(struct locations *locations, const struct runtime *runtime, uint64_t frame,
+		    struct unnamed_site *unnamed)
 {
 	struct site_naming naming = { locations, runtime };
-	struct unnamed_site unnamed;
 	int location =
-		sites__name(locations->sources->sites, frame, add_site_frames, &naming, &unnamed);
+		sites__name(locations->sources->sites, frame, add_site_frames, &naming, unnamed);
 
-	if (location != -ENOENT)
-		return location;
-	if (!unnamed.address)
-		return add_unnamed(locations, runtime);
-	return find_generated(locations, task, unnamed.address, unnamed.time);
+	return location == -ENOENT && !unnamed->address ? add_unnamed(locations, runtime)
+							: location;
+}
+
+/*
+ * The code may be another JIT's, which keeps its site when it is replaced. Samples of sites mostly
+ * have no time, and then only a name that has held since the site's first sample is sure.
+ */
+static int find_in_map_files(struct locations *locations, const struct batch_task *task,
+			     const struct unnamed_site *site, uint64_t time)
+{
+	struct generated_answer answer =
+		find_generated(locations, task, site->address, time ?: site->time);
+
+	if (time || answer.valid_until == UINT64_MAX)
+		return answer.location;
+	return add_generated(locations, site->address, &(struct jit_symbol){}, false);
 }
 
 static int add_interpreted(struct locations *locations, const struct runtime *runtime,
@@ -459,17 +476,21 @@ static int add_interpreted(struct locations *locations, const struct runtime *ru
 }
 
 static int find_runtime_frame(struct locations *locations, const struct batch_task *task,
-			      const uint64_t *words)
+			      const uint64_t *words, uint64_t time)
 {
 	const struct runtime *runtime = runtimes__by_id((int)frame__type(words[0]));
 	const uint64_t key[2] = { words[0], runtime->interpreter ? words[1] : 0 };
 	bool added;
-	int *location = hashmap__insert(&locations->of_runtimes, key, &added);
+	struct runtime_answer *answer = hashmap__insert(&locations->of_runtimes, key, &added);
 
-	if (location && added)
-		*location = runtime->interpreter ? add_interpreted(locations, runtime, words)
-						 : add_site(locations, task, runtime, words[0]);
-	return location ? *location : -ENOMEM;
+	if (!answer)
+		return -ENOMEM;
+	if (added)
+		answer->location = runtime->interpreter ? add_interpreted(locations, runtime, words)
+							: add_site(locations, runtime, words[0],
+								   &answer->unnamed);
+	return answer->unnamed.address ? find_in_map_files(locations, task, &answer->unnamed, time)
+				       : answer->location;
 }
 
 int locations__mark(struct locations *locations, const char *name)
@@ -507,12 +528,12 @@ int locations__user(struct locations *locations, const struct batch_task *task,
 	case FRAME_TYPE_NATIVE:
 		return find_native(locations, frame, end);
 	case FRAME_TYPE_GENERATED:
-		return find_generated(locations, task, FRAME_VALUE(*frame), time);
+		return find_generated(locations, task, FRAME_VALUE(*frame), time).location;
 	case FRAME_TYPE_GAP:
 		return locations__mark(locations, MISSING_FRAMES_NAME);
 	case FRAME_TYPE_SPAWNED:
 		return locations__mark(locations, SPAWNED_NAME);
 	default:
-		return find_runtime_frame(locations, task, frame);
+		return find_runtime_frame(locations, task, frame, time);
 	}
 }

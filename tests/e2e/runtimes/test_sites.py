@@ -3,12 +3,13 @@
 import os
 import re
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from support import Process, Profiler, profile
+from support import Process, Profiler, build, profile
 from support.backends import NO_PROXIES, Intake
 from support.containers import LEAST_CAPABILITIES, NOBODY
 from support.expect import assert_enough, passes_through
@@ -57,6 +58,21 @@ def test_more_processes_are_read_than_keep_an_iterator_open():
     stacks = profiler.stop().stacks
     for name in names:
         assert stacks.containing(f"{name}_[j]")
+
+
+def test_an_addons_own_code_does_not_keep_the_name_of_what_it_replaced(tmp_path):
+    addon = build("jit/generate.c", "-shared", "-fPIC", "-Wl,-init,main")
+    script = tmp_path / "host.js"
+    script.write_text(
+        "console.log(process.pid);\n"
+        "for (const end = Date.now() + 500; Date.now() < end; );\n"
+        f"try {{ process.dlopen(module, '{addon}'); }} catch {{}}\n"
+    )
+    run = profile("--", node("system"), script, stdin=subprocess.DEVNULL)
+    Path(f"/tmp/perf-{run.stdout.split()[0]}.map").unlink(missing_ok=True)
+    assert_enough(run.stacks.containing("in_second"))
+    assert not run.stacks.containing("in_second").containing("first_[j]")
+    assert not run.stacks.containing("in_first").containing("second_[j]")
 
 
 def test_a_sidecar_reads_its_users_process_with_the_least_capabilities():

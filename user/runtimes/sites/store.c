@@ -56,12 +56,6 @@ int site_store__add(struct site_store *store, uint64_t frame, const struct site_
 	return keep(store, frame, pool__add(&store->chains, links, count * sizeof(*links)), true);
 }
 
-int site_store__add_unnamed(struct site_store *store, uint64_t frame,
-			    const struct unnamed_site *unnamed)
-{
-	return keep(store, frame, pool__add(&store->chains, unnamed, sizeof(*unnamed)), false);
-}
-
 static struct stored_site *use(struct site_store *store, uint64_t frame)
 {
 	struct stored_site *site = hashmap__find(&store->sites, &frame);
@@ -69,6 +63,15 @@ static struct stored_site *use(struct site_store *store, uint64_t frame)
 	if (site)
 		site->used = true;
 	return site;
+}
+
+int site_store__add_unnamed(struct site_store *store, uint64_t frame,
+			    const struct unnamed_site *unnamed)
+{
+	/* One that is sent again keeps the time of its first sample. */
+	if (use(store, frame))
+		return 0;
+	return keep(store, frame, pool__add(&store->chains, unnamed, sizeof(*unnamed)), false);
 }
 
 bool site_store__touch(struct site_store *store, uint64_t frame)
