@@ -1,11 +1,16 @@
 #include "user/runtimes/v8/isolate.h"
 
+#include "base/clock.h"
 #include "user/runtimes/v8/code_space.h"
 #include "user/runtimes/v8/compiled.h"
 #include "user/runtimes/v8/regexp.h"
 
 #define FARTHEST_HEADER (4 * MIB)
 #define OPERAND_WIDTHS 3
+
+/* A search that fails reads megabytes, and an addon's own JIT may bring one with every sample. */
+#define FOREIGN_SPAN 64
+#define FOREIGN_PATIENCE (100 * MILLISECOND)
 
 void v8_isolate__init(struct v8_isolate *isolate, const struct v8_layout *layout,
 		      const struct v8_landmarks *landmarks, const struct v8_site *site)
@@ -40,18 +45,28 @@ size_t v8_isolate__bytes(const struct v8_isolate *isolate)
 	       vector__bytes(&isolate->code.by_start) + v8_wasm__bytes(&isolate->wasm);
 }
 
+static bool is_foreign(const struct v8_isolate *isolate, uint64_t address)
+{
+	return address / FOREIGN_SPAN == isolate->foreign_address / FOREIGN_SPAN &&
+	       clock__monotonic() < isolate->foreign_until;
+}
+
 static struct v8_code *find_code(struct v8_isolate *isolate, uint64_t address, bool may_be_wasm)
 {
 	struct v8_code *known = v8_code_list__find(&isolate->code, address), code;
 	uint64_t page = address / V8_PAGE_SIZE * V8_PAGE_SIZE;
 	struct v8_heap *heap = &isolate->heap;
 
-	if (known)
+	if (known || is_foreign(isolate, address))
 		return known;
 	if (v8_code_space__find(heap, address, address, page, &code) ||
 	    (may_be_wasm && v8_wasm__find_code(&isolate->wasm, heap, address, &code)) ||
 	    v8_code_space__find(heap, address, page, page - MIN(page, FARTHEST_HEADER), &code))
 		return v8_code_list__add(&isolate->code, &code);
+	if (!heap->failed && may_be_wasm) {
+		isolate->foreign_address = address;
+		isolate->foreign_until = clock__monotonic() + FOREIGN_PATIENCE;
+	}
 	return NULL;
 }
 

@@ -13,6 +13,8 @@ struct v8_isolate {
 	struct v8_code_list code;
 	struct v8_wasm wasm;
 	v8_buffer bytecode_sizes;
+	/* The last address that was in none of V8's code, and until when that is believed. */
+	uint64_t foreign_address, foreign_until;
 	const struct v8_landmarks *landmarks;
 };
 
