@@ -182,11 +182,11 @@ void readings__open(struct readings *readings, const struct process_key *key,
 
 	/* A runtime's child is often announced between its fork and its exec. */
 	if (remote__find_key(&readings->remote, (pid_t)key->pid, &present) ||
-	    (key->start_time && memcmp(key, &present, sizeof(present)) != 0))
+	    (key->start_time && memcmp(key, &present, sizeof(present)) != 0) ||
+	    !(process = find_or_add(readings, &present))) {
+		remote__forget(&readings->remote, key->pid);
 		return;
-	process = find_or_add(readings, &present);
-	if (!process)
-		return;
+	}
 	if (process->is_open) {
 		if (!candidates__replace(candidates, &process->candidates, process->runtime))
 			return;

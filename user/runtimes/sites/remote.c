@@ -212,8 +212,11 @@ static ssize_t read_memory(void *context, uint64_t address, void *out, size_t si
 	if (got < 0)
 		return got;
 	if (head->start_time != remote->key.start_time ||
-	    head->exec_count != remote->key.exec_count)
+	    head->exec_count != remote->key.exec_count) {
+		/* The iterator may stand on a thread's id that another process has now. */
+		reset_iterator(&remote->iterators[0], remote->key.pid, false);
 		return -ESRCH;
+	}
 	memcpy(out, remote->answer.bytes, (size_t)got);
 	return got ?: -EFAULT;
 }
