@@ -22,8 +22,6 @@ CALIBRATION_SECONDS = 0.1
 LEAST_SAMPLES = 20
 # A whole-system run also meets programs that are none of ours.
 MOST_CUT = 0.1
-# An idle host gives fewer, and the first in each large file is cut.
-FEW_SAMPLES = 50
 DEFAULT_MAX_STACK = 127
 
 
@@ -70,19 +68,19 @@ def profiler(setting: Setting, *options: Word) -> AbstractContextManager[Process
     return live(EBPFPROF, "-q", "--stats", setting.scratch / "stats.json", *options)
 
 
-def stop_profiler(setting: Setting, process: Process) -> dict[str, Any]:
-    """Returns its counters."""
+def stop_profiler(setting: Setting, process: Process, excused_cuts: int = 0) -> dict[str, Any]:
+    """Returns its counters. So many stacks may be cut however few there are."""
     process.send_signal(signal.SIGINT)
-    return wait_for_profiler(setting, process)
+    return wait_for_profiler(setting, process, excused_cuts)
 
 
-def wait_for_profiler(setting: Setting, process: Process) -> dict[str, Any]:
+def wait_for_profiler(setting: Setting, process: Process, excused_cuts: int = 0) -> dict[str, Any]:
     _, messages = process.communicate()
     if process.returncode:
         raise BenchError(f"ebpfprof failed:\n{messages}")
     stats: dict[str, Any] = json.loads((setting.scratch / "stats.json").read_text())
     cut = stats["samples"] - stats["complete"]
-    if stats["lost"] or cut > MOST_CUT * max(stats["samples"], FEW_SAMPLES):
+    if stats["lost"] or cut > max(MOST_CUT * stats["samples"], excused_cuts):
         raise BenchError(f"too many stacks were lost or cut for the figure to count: {stats}")
     return stats
 

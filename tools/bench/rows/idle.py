@@ -17,6 +17,8 @@ from ..uploading import CPUS, EARLY_INTERVALS, FREQUENCY, INTERVAL, backend, int
 # An upload is sent in the first half of the next interval, so a window begins in the second.
 PHASE = 12
 MOST_BUSY = 0.02
+# An idle host gives a dozen samples, and the first in each large file is cut.
+EXCUSED_CUTS = 5
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def _read_each_interval(agent: Process, count: int) -> Iterator[Reading]:
 def measure(setting: Setting) -> Iterator[Row]:
     with backend() as target, profiler(setting, "--upload", target) as agent:
         readings = list(_read_each_interval(agent, intervals_for(setting)))
-        stats = stop_profiler(setting, agent)
+        stats = stop_profiler(setting, agent, EXCUSED_CUTS)
     if stats["samples"] > MOST_BUSY * CPUS * FREQUENCY * (INTERVAL * len(readings) + PHASE):
         raise BenchError(f"the host was not idle: {stats['samples']} samples")
     rates, shares = [], []
