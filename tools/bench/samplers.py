@@ -147,9 +147,7 @@ class Meter:
         return Cost(microseconds / counts.samples, counts.frames / counts.samples)
 
 
-def sample_costs(
-    *sides: Side, seconds: float = WINDOW_SECONDS, turn_seconds: float = TURN_SECONDS
-) -> list[Cost]:
+def _sample_costs(sides: tuple[Side, ...], seconds: float, turn_seconds: float) -> list[Cost]:
     """Each side has a process of its own, which runs for so many seconds in all."""
     with contextlib.ExitStack() as cleanup:
         meters = [Meter(side, cleanup) for side in sides]
@@ -160,9 +158,14 @@ def sample_costs(
         return [meter.finish() for meter in meters]
 
 
-def repeated_costs(setting: Setting, *sides: Side) -> list[list[Cost]]:
+def repeated_costs(
+    setting: Setting,
+    *sides: Side,
+    seconds: float = WINDOW_SECONDS,
+    turn_seconds: float = TURN_SECONDS,
+) -> list[list[Cost]]:
     """Each side's costs, one a run."""
-    runs = [sample_costs(*sides) for _ in range(setting.repeats)]
+    runs = [_sample_costs(sides, seconds, turn_seconds) for _ in range(setting.repeats)]
     return [list(costs) for costs in zip(*runs, strict=True)]
 
 

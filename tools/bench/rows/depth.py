@@ -7,7 +7,7 @@ from functools import partial
 from ..figures import Figure, Row, Section
 from ..kernel import max_stack_of_at_least
 from ..processes import started
-from ..samplers import DEFAULT_MAX_STACK, Cost, Workload, baseline, compare, ours, sample_costs
+from ..samplers import DEFAULT_MAX_STACK, Cost, Workload, baseline, compare, ours, repeated_costs
 from ..setting import PROGRAMS, BenchError, Setting
 
 LIMITS = {30: 1.0, 120: 0.6, 1000: 0.35}
@@ -47,13 +47,8 @@ def measure_cold(setting: Setting) -> Iterator[Row]:
         (plain, ours(setting, frequency=COLD_FREQUENCY)),
         (with_pointers, baseline("walk", frequency=COLD_FREQUENCY)),
     )
-    runs = [
-        sample_costs(*sides, seconds=COLD_SECONDS, turn_seconds=COLD_TURN_SECONDS)
-        for _ in range(setting.repeats)
-    ]
-    _check((cost for run in runs for cost in run), COLD_DEPTH)
-    mine, theirs = (
-        Figure((cost.microseconds for cost in side), "µs") for side in zip(*runs, strict=True)
-    )
+    costs = repeated_costs(setting, *sides, seconds=COLD_SECONDS, turn_seconds=COLD_TURN_SECONDS)
+    _check((cost for side in costs for cost in side), COLD_DEPTH)
+    mine, theirs = (Figure((cost.microseconds for cost in side), "µs") for side in costs)
     what = f"kernel time a sample, depth {COLD_DEPTH}, at {COLD_FREQUENCY} Hz"
     yield Row(what, mine, theirs, "frame pointers", section=Section.OTHER)
