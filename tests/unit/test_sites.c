@@ -64,9 +64,9 @@ static void a_change_is_seen_after_a_refresh(void **state)
 	(void)state;
 	assert_int_equal(process_memory__number(memory, START, 1), 'a');
 	target.bytes[0] = 'z';
-	target.reads = 0;
 	assert_int_equal(process_memory__number(memory, START, 1), 'a');
-	assert_int_equal(target.reads, 0);
+	/* One block, of which the target gives 1,000 bytes a read. */
+	assert_int_equal(target.reads, 5);
 	process_memory__refresh(memory);
 	assert_int_equal(process_memory__number(memory, START, 1), 'z');
 }
