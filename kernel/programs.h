@@ -1,6 +1,7 @@
 /* Every program. User space loads only those that a run needs. */
 #pragma once
 
+#include "kernel/direct_map.h"
 #include "kernel/identify.h"
 #include "kernel/locate_memory.h"
 #include "kernel/read_memory.h"

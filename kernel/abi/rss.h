@@ -110,22 +110,3 @@ struct space_end_record {
 	__u8 unused[5];
 	struct space space;
 };
-
-/* The arguments of try_direct_map. */
-struct direct_map_trial {
-	__u64 address, word; /* in the caller's memory, and what it holds */
-	__u64 zeros;         /* an address of the caller's that may have the huge zero page */
-	__u64 levels;
-	__s64 distance; /* in steps, from the likeliest place */
-};
-
-enum trial_result {
-	TRIAL_RIGHT,
-	TRIAL_WRONG,
-	TRIAL_WRONG_LEVELS, /* at any distance */
-};
-
-#define MOST_TABLE_LEVELS 5
-/* Linux aligns its direct map to this or more: see ARM64_MEMSTART_ALIGN, and PUD_SIZE on x86-64. */
-#define DIRECT_MAP_STEP (1ULL << 29)
-#define MOST_DIRECT_MAP_STEPS (1 << 16)

@@ -110,6 +110,7 @@ INLINE void interpreter__run(struct walker *walker, struct task_struct *task, wa
 	interpreted->walks++;
 	__builtin_memset(interpreted->spans, 0, sizeof(interpreted->spans));
 	interpreted->sending.part_count = 0;
+	direct__begin(walker, task);
 	__builtin_memset(interpreted->state, 0, sizeof(interpreted->state));
 	/* Its limits are the depth and the clock. */
 	loop(MOST_TURNS, &walk);

@@ -17,6 +17,7 @@
  */
 #pragma once
 
+#include "kernel/runtimes/direct_reads.h"
 #include "kernel/walk/code_keys.h"
 #include "kernel/walk/walk_course.h"
 
@@ -57,9 +58,11 @@ INLINE __u8 *object__bytes(struct walker *walker, int copy)
 /* Copies less than OBJECT_ROOM bytes. A failure leaves zeros, and sets interpreted.faulted. */
 INLINE bool object__read(struct walker *walker, int copy, __u64 size, __u64 address)
 {
-	bool read =
-		user__read_object(walker->stack.remote, object__bytes(walker, copy), size, address);
+	bool read;
 
+	if (likely(direct__copy(walker, copy, size, address)))
+		return true;
+	read = user__read_object(walker->stack.remote, object__bytes(walker, copy), size, address);
 	walker->interpreted.faulted |= !read;
 	return read;
 }

@@ -7,6 +7,7 @@
 #define WORDS_PER_STEP 4
 #define WORDS_PER_RUN FRAMES_PER_RUN
 #define SPANS 2
+#define DIRECT_TABLES 16
 #define LARGEST_SPAN_FRAME 88
 
 /* Both architectures allow it, but clang would write BPF that goes a byte at a time. */
@@ -40,6 +41,19 @@ struct span {
 	__u64 last;        /* the frame that was last asked for */
 };
 
+/* See kernel/runtimes/direct_reads.h. */
+struct direct_table {
+	__u64 slots;    /* the address of its first entry */
+	__u64 mask;     /* the bits of an address that choose an entry; none for a huge page */
+	__u64 expected; /* of an entry's CHECKED_ENTRY_BITS */
+	__u64 last;     /* the last address that it covers; 0 if it is unused */
+};
+
+struct direct_reads {
+	__u64 root; /* of the page tables; 0 if this walk does not read directly */
+	struct direct_table tables[DIRECT_TABLES];
+};
+
 struct interpreted_walk {
 	struct interpreted_header header; /* its slot is 0 until the native walk meets one */
 	__u64 bias;                       /* an ELF address plus this is one in the process */
@@ -53,4 +67,5 @@ struct interpreted_walk {
 	__u64 state[INTERPRETER_STATE_WORDS];
 	struct code_sending sending;
 	__u64 added[WORDS_PER_RUN]; /* a global function cannot reach the record's frames */
+	struct direct_reads direct;
 };

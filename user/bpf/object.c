@@ -46,6 +46,15 @@ bool object__can_be_staged(void)
 	return is_newest() && !getenv(COUNT_VARIABLE);
 }
 
+bool object__can_read_directly(void)
+{
+#ifdef __x86_64__
+	return is_newest();
+#else
+	return false;
+#endif
+}
+
 static void drop_walker_maps(struct bpf_object_skeleton *skeleton)
 {
 	char *maps = (char *)skeleton->maps;

@@ -17,6 +17,9 @@ bool object__is_baseline(void);
 /* Whether a program of it may be a staged_program. */
 bool object__can_be_staged(void);
 
+/* Whether it has kernel/runtimes/direct_reads.h. */
+bool object__can_read_directly(void);
+
 /*
  * Makes the newest object's skeleton that of this kernel's object, and opens it. *types_fd is for
  * object__load; the caller closes it, even after a failure. Returns 0 or a negative errno.

@@ -14,6 +14,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "user/bpf/direct_map.h"
 #include "user/bpf/features.h"
 #include "user/bpf/locked_memory.h"
 #include "user/bpf/map_size.h"
@@ -291,6 +292,11 @@ static void size_shared_maps(struct programs *programs)
 	size_ring_of_samples(programs);
 }
 
+static bool reads_directly(const struct programs *programs)
+{
+	return programs->settings->reads_runtimes && object__can_read_directly();
+}
+
 static void choose_shared_parts(struct programs *programs)
 {
 	const struct program_settings *settings = programs__settings(programs);
@@ -303,6 +309,7 @@ static void choose_shared_parts(struct programs *programs)
 	bpf_program__set_autoload(programs__read_by_iterator() ? skeleton->progs.read_memory
 							       : skeleton->progs.locate_memory,
 				  settings->reads_runtimes);
+	bpf_program__set_autoload(skeleton->progs.try_direct_map, reads_directly(programs));
 	bpf_program__set_autoload(skeleton->progs.follow_fork, has_filter(settings));
 	bpf_program__set_autoload(skeleton->progs.follow_exec, has_filter(settings));
 	bpf_program__set_autoload(skeleton->progs.match_running,
@@ -455,6 +462,9 @@ int programs__load(struct programs *programs)
 			host__explain(HOST_STAGE_BPF_LOAD, err);
 		return err;
 	}
+	/* Without it, reads are only slower. */
+	if (reads_directly(programs))
+		direct_map__locate(skeleton->progs.try_direct_map, false);
 	err = prove_mapping_lookup(programs);
 	return err || !has_filter(programs__settings(programs)) ? err : start_following(programs);
 }

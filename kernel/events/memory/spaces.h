@@ -1,7 +1,7 @@
 /* The targets' address spaces: their resident sizes, and what is left in them as they end. */
 #pragma once
 
-#include "kernel/events/memory/page_tables.h"
+#include "kernel/events/memory/windows.h"
 #include "kernel/events/sample.h"
 
 /*

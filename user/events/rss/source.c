@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/metric.h"
+#include "user/bpf/direct_map.h"
 #include "user/bpf/features.h"
 #include "user/events/faults/fault_hooks.h"
-#include "user/events/rss/direct_map.h"
 #include "user/events/rss/huge_pages.h"
 #include "user/events/rss/spaces.h"
 #include "user/events/source.h"
@@ -57,11 +57,14 @@ static void configure(struct programs *programs, const struct programs_config *c
 
 static int open_rss(const struct event_context *context, void **state)
 {
-	int err = direct_map__locate(context->programs);
+	int err = direct_map__locate(programs__find(context->programs, "try_direct_map"), true);
 	struct rss *rss;
 
+	if (err == -ENOTSUP)
+		log_error("-e rss cannot read this kernel's page tables, as in a Xen PV guest.\n"
+			  "Use -e faults, which shows where memory is first touched.");
 	if (err)
-		return err;
+		return err == -ENOTSUP ? err : log__cannot_start("to read page tables", err);
 	rss = *state = calloc(1, sizeof(*rss));
 	if (!rss)
 		return log__cannot_start("to follow resident memory", -ENOMEM);

@@ -1,0 +1,131 @@
+/*
+ * Reads an interpreter's objects through its page tables and the kernel's direct map. On x86-64 the
+ * helper that reads user memory has to switch SMAP off and on and to stop speculation, which costs
+ * several times as much. All that is not a page of ordinary memory is left to that helper.
+ *
+ * As in the kernel's get_user_pages_fast, interrupts are off, so no table is freed during a walk.
+ * A page can be, so its entry is read again after a copy.
+ */
+#pragma once
+
+#include "kernel/walk/page_tables.h"
+#include "kernel/walk/walker.h"
+
+#if defined(WITHOUT_RDONLY_CAST) || defined(__TARGET_ARCH_arm64)
+
+#define READS_DIRECTLY false
+#define direct__begin(walker, task)
+#define direct__copy(walker, copy, size, address) false
+
+#else
+
+#define READS_DIRECTLY true
+#define DIRECT_TABLE_SHIFT 21
+#define IN_DIRECT_TABLE ((1ULL << DIRECT_TABLE_SHIFT) - 1)
+#define USER_ADDRESS_BITS 47
+
+#define ENTRY_HUGE 0x80
+#define ENTRY_FRAME (((1ULL << ENTRY_ADDRESS_BITS) - 1) & -SMALLEST_PAGE)
+/* Present, user, the type of caching, huge, special, and a key of encryption or a high address. */
+#define CHECKED_ENTRY_BITS (0x29dULL | ((1ULL << 52) - (1ULL << ENTRY_ADDRESS_BITS)))
+
+/* Beyond this the helper is faster. */
+#define LARGEST_DIRECT_COPY 256
+#define DIRECT_CHUNK 32
+
+INLINE void direct__begin(struct walker *walker, struct task_struct *task)
+{
+	struct direct_reads *direct = &walker->interpreted.direct;
+	__u8 event = walker->record.event;
+
+	direct->root = 0;
+	if (!ordinary_entry || (event != EVENT_CPU && event != EVENT_OFFCPU) ||
+	    (WALKS_SLEEPERS && walker->stack.remote))
+		return;
+	direct->root = (__u64)FIELD(FIELD(task, mm), pgd);
+	for (int i = 0; i < DIRECT_TABLES; i++)
+		direct->tables[i].last = 0;
+}
+
+INLINE struct direct_table *direct__table(struct walker *walker, __u64 address)
+{
+	return &walker->interpreted.direct.tables[(address >> DIRECT_TABLE_SHIFT) % DIRECT_TABLES];
+}
+
+/* Notes the last table on the way to an address. Returns false if there is none of use. */
+VERIFIED_ONCE int direct__find_table(struct walker *walker, __u64 address)
+{
+	__u64 slot, entry, expected = ordinary_entry & CHECKED_ENTRY_BITS;
+	__u64 last = address | IN_DIRECT_TABLE;
+	struct direct_table *table;
+
+	if (!walker || address >> USER_ADDRESS_BITS)
+		return false;
+	slot = walker->interpreted.direct.root;
+	CLANG_LOOP("unroll")
+	for (int shift = 48; shift > DIRECT_TABLE_SHIFT; shift -= 9) {
+		if (shift == 48 && table_levels < 5)
+			continue;
+		entry = kernel__word(slot + (address >> shift) % 512 * 8);
+		if (!ENTRY_IS_TABLE(entry))
+			return false;
+		slot = direct_map + (entry & ENTRY_FRAME);
+	}
+	slot += (address >> DIRECT_TABLE_SHIFT) % 512 * 8;
+	entry = kernel__word(slot);
+	table = direct__table(walker, address);
+	if (ENTRY_IS_TABLE(entry))
+		*table = (struct direct_table){ direct_map + (entry & ENTRY_FRAME),
+						IN_DIRECT_TABLE & -SMALLEST_PAGE, expected, last };
+	else
+		*table = (struct direct_table){ slot, 0, expected | ENTRY_HUGE, last };
+	return true;
+}
+
+/* Where a byte is in the direct map, and the entry that says so. */
+struct direct_place {
+	__u64 address, slot, entry;
+};
+
+INLINE bool direct__locate(struct walker *walker, __u64 address, struct direct_place *out)
+{
+	const struct direct_table *table = direct__table(walker, address);
+
+	if (unlikely(table->last != (address | IN_DIRECT_TABLE)) &&
+	    !direct__find_table(walker, address))
+		return false;
+	out->slot = table->slots + (address & table->mask) / (SMALLEST_PAGE / 8);
+	out->entry = kernel__word(out->slot);
+	out->address = direct_map + (out->entry & ENTRY_FRAME) +
+		       (address & IN_DIRECT_TABLE & ~table->mask);
+	return (out->entry & CHECKED_ENTRY_BITS) == table->expected;
+}
+
+/* As object__read, but it may copy a few bytes more, and may fail where that would not. */
+VERIFIED_ONCE int direct__copy(struct walker *walker, __u64 copy, __u64 size, __u64 address)
+{
+	struct direct_place place;
+	__u64 *to;
+
+	if (!walker || !walker->interpreted.direct.root || size - 1 >= LARGEST_DIRECT_COPY)
+		return false;
+	size = (size + DIRECT_CHUNK - 1) & -DIRECT_CHUNK;
+	if (address % SMALLEST_PAGE + size > SMALLEST_PAGE ||
+	    !direct__locate(walker, address, &place))
+		return false;
+	to = walker->stack.window + copy % (WINDOW_SIZE / OBJECT_ROOM) * (OBJECT_ROOM / 8);
+	CLANG_LOOP("unroll")
+	for (__u64 at = 0; at < LARGEST_DIRECT_COPY; at += 128) {
+		const volatile __u64 *from = kernel__words(place.address + at);
+
+		CLANG_LOOP("unroll")
+		for (__u64 i = 0; i < 16; i++) {
+			to[at / 8 + i] = from[i];
+			if (i % 4 == 3 && size <= at + 8 * i + 8)
+				return kernel__word(place.slot) == place.entry;
+		}
+	}
+	return false;
+}
+
+#endif
