@@ -102,6 +102,18 @@ INLINE bool ruby__is_context(struct walker *walker, const struct ruby_layout *la
 	       ruby__word(walker, thread + layout->thread_context) == address;
 }
 
+/*
+ * An M:N thread begins like a fiber, with a return address of zero. But the call in its first
+ * function could return, so only the top of its stack shows that the native walk is whole.
+ */
+INLINE void ruby__accept_native_root(struct walker *walker, __u64 stack_top)
+{
+	if (walker->record.reason == REASON_NO_MAPPING && !walker->frame.pc &&
+	    walker->frame.value[UNWIND_SP] == (stack_top & ~15ULL))
+		walker->record.reason =
+			walker->frame.after_gap ? REASON_MISSING_FRAMES : REASON_NONE;
+}
+
 /* A fiber becomes the current one before its native stack does. */
 INLINE int ruby__enter_context(struct walker *walker, const struct ruby_layout *layout,
 			       struct ruby_walk *walk, __u64 context)
@@ -109,6 +121,7 @@ INLINE int ruby__enter_context(struct walker *walker, const struct ruby_layout *
 	if (RUBY_RECORD_FIELD(__u64, context_machine_start) - walker->registers.sp >
 	    RUBY_RECORD_FIELD(__u64, context_machine_size))
 		return interpreter__end(walker, REASON_MISSING_FRAMES);
+	ruby__accept_native_root(walker, RUBY_RECORD_FIELD(__u64, context_machine_start));
 	walk->frame = RUBY_RECORD_FIELD(__u64, context_frame);
 	walk->frames_end = RUBY_RECORD_FIELD(__u64, context_stack) +
 			   8 * RUBY_RECORD_FIELD(__u64, context_stack_size);

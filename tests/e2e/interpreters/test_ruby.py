@@ -233,6 +233,17 @@ def test_each_thread_has_its_own_frames_running_or_asleep(version):
     }
 
 
+@every_version
+@pytest.mark.parametrize("mode", ["ractors", "many_to_many"])
+def test_threads_that_share_native_ones_are_whole(version, mode):
+    process = start(ruby(version), "--disable-gems", CALLS, mode, env={"RUBY_MN_THREADS": 1})
+    stacks = sample_for(process.pid, 0.15, "-F", 1999).stacks
+    red, blue = "block in shared;red_turns", "block (2 levels) in shared;blue_turns"
+    paths = [f"{red};burn", f"{red};pass", f"{blue};burn", f"{blue};doze;sleep"]
+    assert_each_is_a_start_of(stacks, [*paths, f"<main>;{mode};shared;nap;sleep"])
+    assert_whole(stacks.where(generated), at_least=100)
+
+
 def test_a_worker_that_is_forked_later_is_named_from_its_first_sample():
     process = run_mode(SYSTEM, "forks")
     profiler = Profiler("-F", 1999, "-p", process.pid)

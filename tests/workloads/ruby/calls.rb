@@ -159,6 +159,25 @@ def threads(count)
   nap
 end
 
+def doze = sleep(0.0005)
+def red_turns = ((burn(20_000); Thread.pass) while true)
+def blue_turns = ((burn(20_000); doze) while true)
+
+# Since 3.3 these take turns on a few native threads: Ractors always, threads with RUBY_MN_THREADS.
+def shared(kind)
+  kind.new { red_turns }
+  3.times { kind.new { blue_turns } }
+  $stdout.write("ready\n")
+  nap
+end
+
+def ractors
+  Warning[:experimental] = false
+  shared(Ractor)
+end
+
+def many_to_many = shared(Thread)
+
 def worker = spin
 
 def forks
