@@ -59,6 +59,7 @@ struct ruby_layout {
 	__u64 names; /* the ELF address of ruby_global_symbols.ids; 0 leaves out C functions */
 	__u8 first_line_shift; /* 1 if that is a tagged integer */
 	__u8 has_stale_frames; /* see kernel/runtimes/ruby_yjit.h */
+	__u8 has_stale_pcs;    /* ZJIT leaves an earlier frame's until the first call */
 #define X(name) __u16 name;
 	FOR_EACH_RUBY_OFFSET(X)
 #undef X

@@ -52,7 +52,7 @@ struct ruby_walk {
 	__u32 pc; /* like `instructions`, the low half */
 	__u16 tries;
 	__u8 stage;
-	bool is_caller : 1, ends_call : 1, lacks_pc : 1;
+	bool is_caller : 1, ends_call : 1, lacks_pc : 1, doubts_pc : 1;
 };
 
 /* For each slot, which word of the thread-local variables has the context. */
@@ -269,6 +269,8 @@ VERIFIED_ONCE int ruby__add_frame(struct walker *walker)
 	walk = RUBY_WALK(walker);
 	walk->stage = RUBY_READ_FRAME;
 	position = (walk->pc - walk->instructions) / 8;
+	if (walk->doubts_pc && position > walk->size)
+		walk->lacks_pc = true;
 	if (walk->lacks_pc)
 		position = RUBY_NO_POSITION;
 	else if (position > walk->size)
@@ -340,13 +342,16 @@ VERIFIED_ONCE int ruby__read_frame(struct walker *walker)
 	walk->tries = 0;
 	/* YJIT's code writes its pc only before a call. */
 	walk->lacks_pc = !walk->is_caller && RUBY_RECORD_FIELD(__u64, frame_jit_return);
+	/* So does ZJIT's, with no such sign. User space hides the line of a pc that fits. */
+	walk->doubts_pc = !walk->is_caller && layout->has_stale_pcs &&
+			  (walker->record.flags & SAMPLE_TYPED_FRAMES);
 	walk->is_caller = true;
 	if ((flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_C_FUNCTION) {
 		walk->iseq = 0;
 		return layout->names ? WALK_UNSURE : WALK_ON;
 	}
 	if ((flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_DUMMY || (flags & RUBY_FLAG_NO_ISEQ) ||
-	    !(RUBY_RECORD_FIELD(__u64, frame_pc) || walk->lacks_pc))
+	    !(RUBY_RECORD_FIELD(__u64, frame_pc) || walk->lacks_pc || walk->doubts_pc))
 		return WALK_ON;
 	return ruby__meet_iseq(walker, layout, walk, flags);
 }

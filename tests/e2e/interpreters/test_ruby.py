@@ -27,9 +27,12 @@ LOOP = "rb_vm_exec"
 VERSIONS = [SYSTEM, *versions("ruby-")]
 WITH_MJIT = [SYSTEM, "ruby-3.1", "ruby-3.2"]
 WITH_YJIT = [each for each in VERSIONS if each != "ruby-3.2"]
+RARE_JITS = {"ruby-3.2": "--mjit", "ruby-3.3": "--rjit", "ruby-4.0": "--zjit"}
+JITS = [f"{each} --yjit" for each in WITH_YJIT]
+JITS += [f"{each} {flag}" for each, flag in RARE_JITS.items() if each in VERSIONS]
 every_version = pytest.mark.parametrize("version", VERSIONS)
-every_yjit = pytest.mark.parametrize("version", WITH_YJIT)
-every_engine = pytest.mark.parametrize("engine", VERSIONS + [f"{v} --yjit" for v in WITH_YJIT])
+every_jit = pytest.mark.parametrize("engine", JITS)
+every_engine = pytest.mark.parametrize("engine", VERSIONS + JITS)
 
 
 def ruby(version):
@@ -61,7 +64,8 @@ def unqualified(names):
 
 
 def methods(stack):
-    return unqualified(generated(stack))
+    """ZJIT's code has native frames too."""
+    return unqualified(name for name in generated(stack) if name != "[jit]")
 
 
 def assert_agrees_with_backtrace(samples, process):
@@ -165,12 +169,21 @@ def test_half_made_frames_never_give_a_wrong_stack(engine):
     assert_whole(stacks, lambda stack: "churn" in methods(stack), at_least=2000)
 
 
-@every_yjit
-def test_a_frame_that_yjit_is_filling_in_never_has_an_earlier_calls_name(version):
-    stacks = sample_for(run_mode(f"{version} --yjit", "stale").pid, 0.3, "-F", 9973).stacks
+@every_jit
+def test_a_frame_that_a_jit_is_filling_in_never_has_an_earlier_calls_name(engine):
+    stacks = sample_for(run_mode(engine, "stale").pid, 0.3, "-F", 9973).stacks
     calls = ["red;red_leaf", "red;bit_length", "blue;blue_leaf", "blue;floor"]
     assert_each_is_a_start_of(stacks, (f"<main>;stale;alternate;{each}" for each in calls))
     assert_whole(stacks, lambda stack: "stale" in methods(stack), at_least=1500)
+
+
+@every_jit
+def test_a_compiled_method_has_its_own_line_or_none(engine):
+    process = run_mode(engine, "deep", 3)
+    _, samples = sample_with_lines(process.pid, 0.1)
+    assert_agrees_with_backtrace(samples, process)
+    hot = line_of(CALLS, "# the hot line")
+    assert {each.interpreted[-1][2] for each in samples if not each.truncated} <= {0, hot - 1, hot}
 
 
 @every_version
@@ -184,9 +197,9 @@ def test_a_switch_of_fibers_never_joins_one_fibers_methods_to_anothers_native_st
         assert ("ruby_run_node" in stack.user) == ("switches" in methods(stack))
 
 
-@every_yjit
-def test_a_recursion_that_never_leaves_yjits_code_is_whole(version):
-    stacks = sample_for(run_mode(f"{version} --yjit", "compiled").pid, 0.2, "-F", 1999).stacks
+@every_jit
+def test_a_recursion_that_never_leaves_a_jits_code_is_whole(engine):
+    stacks = sample_for(run_mode(engine, "compiled").pid, 0.2, "-F", 1999).stacks
     assert_each_is_a_start_of(stacks, ["<main>;compiled" + ";fib" * 80])
     assert_whole(stacks, lambda stack: methods(stack).count("fib") > 30)
 

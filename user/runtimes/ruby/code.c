@@ -73,6 +73,6 @@ bool ruby__name_code(const struct code_part parts[CODE_PARTS], uint32_t position
 	}
 	read_string(&parts[RUBY_PATH], out->file);
 	out->start_line = checked_line(parts[RUBY_PATH].detail);
-	out->line = checked_line(position);
+	out->line = position == UNKNOWN_POSITION ? NO_LINE : checked_line(position);
 	return true;
 }

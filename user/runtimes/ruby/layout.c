@@ -63,8 +63,10 @@ static bool find_offsets(int version, struct ruby_layout *out)
 		out->class_is_permanent = 149;
 		out->class_path = 152;
 	}
-	if (version >= VERSION(4, 0))
+	if (version >= VERSION(4, 0)) {
+		out->has_stale_pcs = true;
 		out->class_attached = 136;
+	}
 	return (version >= VERSION(3, 1) && version <= VERSION(3, 4)) || version == VERSION(4, 0);
 }
 
@@ -104,6 +106,7 @@ enum file_role ruby__examine(const struct elf_file *elf, struct interpreter_file
 	layout.context_machine_start = landmarks.stack_end - 8;
 	layout.context_machine_size = landmarks.stack_end + 8;
 	out->described.jit_callers_end = elf->text_end; /* for YJIT */
+	out->jit_hides_line = layout.has_stale_pcs;
 	layout.names = landmarks.names;
 	memcpy(out->described.layout, &layout, sizeof(layout));
 	return FILE_INTERPRETER;
