@@ -8,7 +8,7 @@ test-programs: $(LAYOUT_DRIVERS)
 
 test-interpreters: ## Test every version of each runtime, and real applications; takes K (with sudo)
 	@tools/install-dependencies interpreters
-	+@$(MAKE_FOR_OWNER) all $(LAYOUT_DRIVERS) \
+	+@$(MAKE_FOR_OWNER) all other-architecture $(LAYOUT_DRIVERS) \
 		$(addprefix $(BUILD)/drivers/,pprof jit_steps hotspot_steps)
 	@tools/for-owner $(BUILD) env EBPFPROF_DEV_EVERY_VERSION=1 $(PYTEST) -q -k '$(K)' \
 		tests/e2e/interpreters tests/e2e/runtimes tests/applications
