@@ -1,11 +1,17 @@
 #!/bin/sh
-# Small libraries that pass for CPython, with each kind of hash table, for both architectures.
+# Small libraries that pass for CPython, with each kind of hash table, for Ruby and for Perl.
 set -eu
 folder=$1
-set -- -O2 -s -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro \
-	"$(dirname "$0")/../../workloads/python/impostor.c"
+workloads=$(dirname "$0")/../../workloads
+set -- -O2 -s -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro
 
 for compiler in gcc aarch64-linux-gnu-gcc; do
-	$compiler "$@" -DMINOR=12 -Wl,--hash-style=gnu -o "$folder/$compiler-3.12"
-	$compiler "$@" -DMINOR=13 -Wl,--hash-style=sysv -o "$folder/$compiler-3.13"
+	$compiler "$@" "$workloads/python/impostor.c" -DMINOR=12 -Wl,--hash-style=gnu \
+		-o "$folder/$compiler-3.12"
+	$compiler "$@" "$workloads/python/impostor.c" -DMINOR=13 -Wl,--hash-style=sysv \
+		-o "$folder/$compiler-3.13"
+	$compiler "$@" "$workloads/ruby/impostor.c" -o "$folder/$compiler-ruby"
 done
+# shellcheck disable=SC2016 # for Perl
+core=$(/usr/bin/perl -MConfig -e 'print $Config{archlibexp}')/CORE
+gcc "$@" "$workloads/perl/unthreaded.c" -w -D_GNU_SOURCE -I"$core" -o "$folder/gcc-perl"
