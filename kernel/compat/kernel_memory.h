@@ -26,8 +26,7 @@ extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym;
 
 /* We are relocated against types with other ids, so user/bpf/type_subset.c adds this to them. */
 enum kernel_type_id {
-	KERNEL_TYPE_ID_OF_WORDS = 1,
-	KERNEL_TYPE_ID_OF_MANY_WORDS
+	KERNEL_TYPE_ID_OF_WORDS = 1
 };
 
 INLINE __u64 kernel__word(__u64 address)
@@ -37,13 +36,6 @@ INLINE __u64 kernel__word(__u64 address)
 		(void *)address, bpf_core_enum_value(enum kernel_type_id, KERNEL_TYPE_ID_OF_WORDS));
 
 	return words->tv_sec;
-}
-
-/* A cast spoils the registers that a call does. This one serves the constant indexes 0 to 15. */
-INLINE const volatile __u64 *kernel__words(__u64 address)
-{
-	return bpf_rdonly_cast((void *)address, bpf_core_enum_value(enum kernel_type_id,
-								    KERNEL_TYPE_ID_OF_MANY_WORDS));
 }
 
 #endif

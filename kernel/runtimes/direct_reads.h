@@ -31,7 +31,6 @@
 
 /* Beyond this the helper is faster. */
 #define LARGEST_DIRECT_COPY 256
-#define DIRECT_CHUNK 32
 
 INLINE void direct__begin(struct walker *walker, struct task_struct *task)
 {
@@ -43,6 +42,7 @@ INLINE void direct__begin(struct walker *walker, struct task_struct *task)
 	    (WALKS_SLEEPERS && walker->stack.remote))
 		return;
 	direct->root = (__u64)FIELD(FIELD(task, mm), pgd);
+	direct->copies = (__u64)walker->stack.window;
 	for (int i = 0; i < DIRECT_TABLES; i++)
 		direct->tables[i].last = 0;
 }
@@ -98,34 +98,74 @@ INLINE bool direct__locate(struct walker *walker, __u64 address, struct direct_p
 	out->entry = kernel__word(out->slot);
 	out->address = direct_map + (out->entry & ENTRY_FRAME) +
 		       (address & IN_DIRECT_TABLE & ~table->mask);
-	return (out->entry & CHECKED_ENTRY_BITS) == table->expected;
+	return likely((out->entry & CHECKED_ENTRY_BITS) == table->expected);
 }
 
-/* As object__read, but it may copy a few bytes more, and may fail where that would not. */
-VERIFIED_ONCE int direct__copy(struct walker *walker, __u64 copy, __u64 size, __u64 address)
+INLINE bool direct_place__holds(const struct direct_place *place)
+{
+	return likely(kernel__word(place->slot) == place->entry);
+}
+
+/* Up to the end of its page; the next one in the direct map must not be touched. */
+INLINE __u64 direct__room(__u64 address)
+{
+	return SMALLEST_PAGE - address % SMALLEST_PAGE;
+}
+
+/* 0 if it cannot be read so. */
+INLINE __u64 direct__word(struct walker *walker, __u64 address)
 {
 	struct direct_place place;
-	__u64 *to;
+	__u64 word;
+
+	if (address % 8 || !direct__locate(walker, address, &place))
+		return 0;
+	word = kernel__word(place.address);
+	return direct_place__holds(&place) ? word : 0;
+}
+
+INLINE bool direct__copy_in_page(struct walker *walker, __u64 first_word, __u64 size, __u64 address)
+{
+	__u64 *to = walker->stack.window + first_word % (WINDOW_SIZE / 8);
+	struct direct_place place;
+
+	if (!direct__locate(walker, address, &place))
+		return false;
+	CLANG_LOOP("clang loop unroll(disable)")
+	for (__u64 at = 0; at < LARGEST_DIRECT_COPY && at < size; at += 8)
+		to[at / 8] = kernel__word(place.address + at);
+	return direct_place__holds(&place);
+}
+
+/* As object__read, but it copies whole words, and may fail where that would not. */
+VERIFIED_ONCE int direct__copy(struct walker *walker, __u64 copy, __u64 size, __u64 address)
+{
+	__u64 room = direct__room(address), first_word = copy * (OBJECT_ROOM / 8);
 
 	if (!walker || !walker->interpreted.direct.root || size - 1 >= LARGEST_DIRECT_COPY)
 		return false;
-	size = (size + DIRECT_CHUNK - 1) & -DIRECT_CHUNK;
-	if (address % SMALLEST_PAGE + size > SMALLEST_PAGE ||
-	    !direct__locate(walker, address, &place))
-		return false;
-	to = walker->stack.window + copy % (WINDOW_SIZE / OBJECT_ROOM) * (OBJECT_ROOM / 8);
-	CLANG_LOOP("unroll")
-	for (__u64 at = 0; at < LARGEST_DIRECT_COPY; at += 128) {
-		const volatile __u64 *from = kernel__words(place.address + at);
-
-		CLANG_LOOP("unroll")
-		for (__u64 i = 0; i < 16; i++) {
-			to[at / 8 + i] = from[i];
-			if (i % 4 == 3 && size <= at + 8 * i + 8)
-				return kernel__word(place.slot) == place.entry;
-		}
+	if (unlikely(size > room - room % 8)) {
+		if (room % 8 || !direct__copy_in_page(walker, first_word + room / 8, size - room,
+						      address + room))
+			return false;
+		size = room;
 	}
-	return false;
+	return direct__copy_in_page(walker, first_word, size, address);
+}
+
+/*
+ * Where kernel__word finds so many bytes, which are whole words; or 0. Those in two pages are
+ * copied. The others may be stale, so check what is read of them against what is known.
+ */
+INLINE __u64 direct__view(struct walker *walker, __u64 copy, __u64 size, __u64 address)
+{
+	struct direct_place place;
+
+	if (unlikely(size > direct__room(address)))
+		return direct__copy(walker, copy, size, address)
+			       ? walker->interpreted.direct.copies + copy * OBJECT_ROOM
+			       : 0;
+	return direct__locate(walker, address, &place) ? place.address : 0;
 }
 
 #endif

@@ -101,18 +101,23 @@ INLINE __u64 object__read_with_data(struct walker *walker, int copy, __u64 addre
 	return size;
 }
 
+/* A digest takes the size, the word that has the bytes after the last whole one, and the rest. */
+INLINE __u64 digest__begin(__u64 digest, __u64 size, __u64 last_word)
+{
+	return key__mix(key__mix(digest, size), last_word & ((1ULL << size % 8 * 8) - 1));
+}
+
 /* Mixes up to DIGEST_CHUNK bytes of a copy into interpreted.digest. The offset is aligned. */
 VERIFIED_ONCE int object__digest(struct walker *walker, __u64 copy, __u64 offset, __u64 size)
 {
 	const __u64 *words;
-	__u64 digest, count = size / 8 % (OBJECT_ROOM / 8), tail;
+	__u64 digest, count = size / 8 % (OBJECT_ROOM / 8);
 
 	if (!walker)
 		return 0;
 	words = walker->stack.window + (copy * OBJECT_ROOM + offset) / 8 % (WINDOW_SIZE / 8);
 	barrier_var(count);
-	tail = words[count] & ((1ULL << size % 8 * 8) - 1);
-	digest = key__mix(key__mix(walker->interpreted.digest, size), tail);
+	digest = digest__begin(walker->interpreted.digest, size, words[count]);
 	barrier_var(count);
 	CLANG_LOOP("clang loop unroll(disable)")
 	for (__u64 i = 0; i < OBJECT_ROOM / 8 - 1 && i < count; i++)
@@ -149,12 +154,35 @@ VERIFIED_ONCE int object__digest_chunk(struct walker *walker, __u64 address, __u
 /* The same for the first MOST_DIGESTED of any number. */
 INLINE void object__digest_all(struct walker *walker, __u64 address, __u64 size)
 {
-	walker->interpreted.digest = key__mix(walker->interpreted.digest, size);
+	if (size > DIGEST_CHUNK)
+		walker->interpreted.digest = key__mix(walker->interpreted.digest, size);
 	CLANG_LOOP("clang loop unroll(disable)")
 	for (__u64 at = 0; at < MOST_DIGESTED && at < size; at += DIGEST_CHUNK)
 		object__digest_chunk(walker, address + at,
 				     size - at < DIGEST_CHUNK ? size - at : DIGEST_CHUNK);
 }
+
+#if READS_DIRECTLY
+
+/* As object__digest_bytes, at an aligned address. Returns false if it leaves that to it. */
+VERIFIED_ONCE int object__digest_directly(struct walker *walker, __u64 address, __u64 size)
+{
+	__u64 view, digest, end = size / 8 * 8;
+
+	if (!walker || size > DIGEST_CHUNK)
+		return false;
+	view = direct__view(walker, SPARE_COPY, end + 8, address);
+	if (!view)
+		return false;
+	digest = digest__begin(walker->interpreted.digest, size, kernel__word(view + end));
+	CLANG_LOOP("clang loop unroll(disable)")
+	for (__u64 at = 0; at < DIGEST_CHUNK && at < end; at += 8)
+		digest = key__mix(digest, kernel__word(view + at));
+	walker->interpreted.digest = digest;
+	return true;
+}
+
+#endif
 
 /* For code of which a part could not be read. It changes about once a second. */
 INLINE __u32 code__brief_tag(const struct walker *walker, __u64 key)

@@ -1,76 +1,14 @@
 /* CPython's own stack: follows a thread's frames, and describes their code. */
 #pragma once
 
-#include "kernel/runtimes/python_threads.h"
+#include "kernel/runtimes/python_direct.h"
 
 #define LONGEST_PYTHON_NAME 4096
-#define USUAL_PYTHON_LINES 320
-
-/* Since 3.11, a frame's position before its first instruction. */
-#define PYTHON_NOT_BEGUN ((__u32)-2)
 
 /* In 3.11. */
 #define PYTHON_YIELD_VALUE 86
-#define PYTHON_OWNED_BY_GENERATOR 1
-
-/* Mixes a str or bytes object into interpreted.digest. Both have their size in one place. */
-VERIFIED_ONCE int python__digest(struct walker *walker, __u64 object, __u64 data, __u64 usual_size)
-{
-	const struct python_layout *layout;
-	__u64 size, head;
-	__u32 state;
-
-	if (!walker)
-		return 0;
-	layout = PYTHON_LAYOUT(walker);
-	head = object__read_with_data(walker, PYTHON_STRING, object, data, usual_size);
-	size = OBJECT_FIELD(walker, PYTHON_STRING, __u64, layout->bytes_size);
-	state = OBJECT_FIELD(walker, PYTHON_STRING, __u32, layout->string_state) >>
-		layout->string_kind_bit % 32;
-	if (data == layout->string_ascii_data && (state & 24) != 24) {
-		size *= state & 7;
-		data = layout->string_other_data;
-	}
-	if (size <= head && data + size <= head)
-		object__digest(walker, PYTHON_STRING, data, size);
-	else
-		object__digest_all(walker, object + data, size);
-	return 0;
-}
 
 #define PYTHON_CODE_FIELD(type, field) OBJECT_FIELD(walker, PYTHON_CODE, type, layout->field)
-
-/*
- * Each code object has a number since 3.12, and since 3.13 each interpreter counts by itself.
- * Only contents tell code apart before that, if numbers may be used again, or once all are 0.
- */
-INLINE __u64 python__key(struct walker *walker, const struct python_layout *layout,
-			 struct python_walk *walk)
-{
-	__u64 file = PYTHON_CODE_FIELD(__u64, code_file);
-	__u64 key = key__mix(key__begin(walker), walk->code);
-	__u32 version = layout->code_version ? PYTHON_CODE_FIELD(__u32, code_version) : 0;
-
-	key = key__mix(key, PYTHON_CODE_FIELD(__u32, code_first_line) + (file << 16));
-	key = key__mix(key, PYTHON_CODE_FIELD(__u64, code_name) +
-				    (PYTHON_CODE_FIELD(__u64, code_lines) << 16));
-	if (version)
-		key = key__mix(key, version + (walk->interpreter_id << 32));
-	if (version && !layout->may_restart)
-		return key;
-	if (file != walk->file) {
-		walker->interpreted.digest = 0;
-		python__digest(walker, file, layout->string_ascii_data, USUAL_PATH);
-		walk->file = file;
-		walk->file_digest = walker->interpreted.digest;
-	}
-	walker->interpreted.digest = key ^ walk->file_digest;
-	python__digest(walker, PYTHON_CODE_FIELD(__u64, code_name), layout->string_ascii_data,
-		       USUAL_NAME);
-	python__digest(walker, PYTHON_CODE_FIELD(__u64, code_lines), layout->bytes_data,
-		       USUAL_PYTHON_LINES);
-	return walker->interpreted.digest;
-}
 
 VERIFIED_ONCE int python__set_string(struct walker *walker, __u32 part, __u64 string)
 {
@@ -133,24 +71,22 @@ VERIFIED_ONCE int python__describe(struct walker *walker)
 INLINE bool python__meet_code(struct walker *walker, const struct python_layout *layout,
 			      struct python_walk *walk)
 {
-	__u64 name;
+	struct python_code code;
 
 	if (python_known__recall(walker, walk))
 		return true;
 	if (!object__read(walker, PYTHON_CODE, layout->code_size, walk->code))
 		return false;
-	name = PYTHON_CODE_FIELD(__u64, code_name);
+	code = (struct python_code)PYTHON_CODE_FIELDS(PYTHON_CODE_FIELD);
 	walk->code_bytes = layout->minor >= 11 ? 2 * PYTHON_CODE_FIELD(__u64, bytes_size) : 0;
-	/* Since 3.13 a frame of _Py_InitCleanup lies under a specialized call of __init__. */
 	walk->key = 0;
-	if (unlikely(name == PYTHON_CODE_FIELD(__u64, code_file) &&
-		     !PYTHON_CODE_FIELD(__u32, code_first_line)))
-		return name != 0;
-	walk->key = python__key(walker, layout, walk) | 1ULL << 63;
+	if (unlikely(python_code__is_hidden(&code)))
+		return code.name != 0;
+	walk->key = python_code__key(&code, walker, walk->code, python__digest_copy);
 	if (unlikely(!code__is_described(walker, walk->key)))
 		python__describe(walker);
 	else if (code__has_tag(walk->key, code__tag(walk->key)))
-		python_known__note(walker, PYTHON_CODE_FIELD(__u32, code_version));
+		python_known__note(walker, code.version);
 	interpreter__excuse_faults(walker);
 	return true;
 }
@@ -197,14 +133,12 @@ INLINE __u32 python__position(struct walker *walker, const struct python_layout 
 /* Before 3.12, throw() links the generators that it passes through, and no loop runs those. */
 INLINE bool python__may_be_passed_through(struct walker *walker, const struct python_layout *layout)
 {
-	if (layout->minor <= 9)
-		return PYTHON_FRAME_FIELD(__u64, frame_stack_top);
-	if (PYTHON_FRAME_FIELD(__s32, frame_stack_top) < 0)
+	if (!python__may_be_suspended(layout, PYTHON_FRAME_FIELD(__u64, frame_stack_top),
+				      PYTHON_FRAME_FIELD(__u8, frame_owner + 1)))
 		return false;
-	return layout->minor == 10 ||
-	       (PYTHON_FRAME_FIELD(__u8, frame_owner + 1) == PYTHON_OWNED_BY_GENERATOR &&
-		(__u8)interpreter__word(walker, PYTHON_FRAME_FIELD(__u64, frame_instruction)) ==
-			PYTHON_YIELD_VALUE);
+	return layout->minor <= 10 ||
+	       (__u8)interpreter__word(walker, PYTHON_FRAME_FIELD(__u64, frame_instruction)) ==
+		       PYTHON_YIELD_VALUE;
 }
 
 /*
@@ -287,7 +221,7 @@ INLINE int python__fail(struct walker *walker, enum reason reason)
  * Before 3.11 each frame has a native call of its own. In 3.11 a flag marks a call's first frame,
  * and since 3.12 a frame without code lies under it. 3.15 has one more at the bottom of the stack.
  */
-VERIFIED_ONCE int python__step(struct walker *walker)
+VERIFIED_ONCE int python__step_once(struct walker *walker)
 {
 	const struct python_layout *layout;
 	struct python_walk *walk;
@@ -346,4 +280,15 @@ VERIFIED_ONCE int python__step(struct walker *walker)
 	if (!walk->frame && walk->one_interpreter)
 		return interpreter__end(walker, REASON_NONE);
 	return WALK_ON;
+}
+
+INLINE int python__step(struct walker *walker)
+{
+#if READS_DIRECTLY
+	int result = python__step_directly(walker);
+
+	if (likely(result != PYTHON_NOT_TAKEN))
+		return result;
+#endif
+	return python__step_once(walker);
 }

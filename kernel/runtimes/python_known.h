@@ -28,16 +28,22 @@ INLINE void python_known__stamp_walk(struct walker *walker, struct python_walk *
 	walk->stamp = key__mix(~key__begin(walker), walker->interpreted.walks);
 }
 
+/* Its address, or 0 if it proves nothing. */
+INLINE __u64 python_known__counter(const struct walker *walker, const struct python_layout *layout,
+				   const struct python_walk *walk)
+{
+	if (!layout->code_counter || !walk->one_interpreter ||
+	    (layout->may_restart && !walker->version.changes))
+		return 0;
+	return interpreter__address(walker, layout->runtime + layout->code_counter);
+}
+
 /* The counter stays at 0 once it has run out. */
 INLINE void python_known__begin(struct walker *walker, const struct python_layout *layout,
-				struct python_walk *walk, __u64 interpreter)
+				struct python_walk *walk, __u64 interpreter, __u32 next_version)
 {
-	__u64 counter = interpreter__address(walker, layout->runtime + layout->code_counter);
-
 	walk->main_interpreter = interpreter;
-	if (layout->code_counter && walk->one_interpreter &&
-	    (!layout->may_restart || walker->version.changes))
-		walk->next_version = interpreter__word(walker, counter);
+	walk->next_version = next_version;
 	/* An entry also says that user space has the code's names, which is true for one epoch. */
 	walk->stamp = key__mix(key__begin(walker), (__u64)code_epoch << 32 | walk->next_version);
 	if (layout->may_restart)
@@ -84,6 +90,14 @@ INLINE bool python_known__lacks_main(struct walker *walker, struct python_walk *
 	return interpreter && main_thread && !interpreter__word(walker, interpreter + main_thread);
 }
 
+INLINE void python_known__store(struct walker *walker, const struct python_walk *walk)
+{
+	if (walk->code_bytes < PYTHON_KNOWN_SIZES)
+		*python_known__entry(walker, walk->code) =
+			(struct python_known){ walk->stamp ^ walk->code << 16 ^ walk->code_bytes,
+					       walk->key };
+}
+
 /* Notes walk->code, which has this number. */
 VERIFIED_ONCE int python_known__note(struct walker *walker, __u32 version)
 {
@@ -95,10 +109,7 @@ VERIFIED_ONCE int python_known__note(struct walker *walker, __u32 version)
 	if (walk->next_version &&
 	    (version >= walk->next_version || python_known__lacks_main(walker, walk)))
 		python_known__stamp_walk(walker, walk);
-	if (walk->code_bytes < PYTHON_KNOWN_SIZES)
-		*python_known__entry(walker, walk->code) =
-			(struct python_known){ walk->stamp ^ walk->code << 16 ^ walk->code_bytes,
-					       walk->key };
+	python_known__store(walker, walk);
 	return 0;
 }
 

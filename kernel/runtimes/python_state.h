@@ -4,6 +4,9 @@
 #include "kernel/runtimes/python_classes.h"
 #include "kernel/runtimes/spans.h"
 
+/* Since 3.11, a frame's position before its first instruction. */
+#define PYTHON_NOT_BEGUN ((__u32)-2)
+
 /* Copies of objects. */
 enum {
 	PYTHON_FRAME,
@@ -29,3 +32,15 @@ struct python_walk {
 };
 
 #define PYTHON_WALK(walker) INTERPRETER_STATE(walker, struct python_walk)
+
+/* In 3.11. */
+#define PYTHON_OWNED_BY_GENERATOR 1
+
+/* Before 3.12, for a call's first frame. A loop that runs a frame has not saved its stack's top. */
+INLINE bool python__may_be_suspended(const struct python_layout *layout, __u64 stack_top,
+				     __u8 owner)
+{
+	if (layout->minor <= 9)
+		return stack_top;
+	return (__s32)stack_top >= 0 && (layout->minor == 10 || owner == PYTHON_OWNED_BY_GENERATOR);
+}

@@ -28,12 +28,17 @@ INLINE __u64 *python__thread_hint(const struct walker *walker)
 	return python__hint_of(walker, walker->interpreted.thread_pointer);
 }
 
+/* How far the sample is past the start of a struct python_entry. */
+INLINE __u64 python_entry__distance(const struct python_entry *entry, const struct walker *walker)
+{
+	return registers__pc(&walker->registers) - interpreter__address(walker, entry->start);
+}
+
 /* The thread's _PyCFrame, or the outer one while that is being made; 0 if that is not known. */
 INLINE __u64 python__filled_cframe(struct walker *walker, const struct python_entry *entry,
 				   __u64 cframe)
 {
-	__u64 at = registers__pc(&walker->registers) - interpreter__address(walker, entry->start);
-	__u64 sp = walker->registers.sp;
+	__u64 at = python_entry__distance(entry, walker), sp = walker->registers.sp;
 
 	if (likely(at >= entry->size) || cframe - sp >= LARGEST_LOOP_FRAME)
 		return cframe;
@@ -89,7 +94,7 @@ INLINE void python__begin(struct walker *walker, const struct python_layout *lay
 			  struct python_walk *walk)
 {
 	__u64 runtime = interpreter__address(walker, layout->runtime);
-	__u64 hint = *python__thread_hint(walker), first;
+	__u64 hint = *python__thread_hint(walker), first, counter;
 	bool faulted;
 
 	/* The list's head is followed by the main interpreter, which is the list's last. */
@@ -97,7 +102,9 @@ INLINE void python__begin(struct walker *walker, const struct python_layout *lay
 	first = OBJECT_FIELD(walker, PYTHON_FRAME, __u64, 0);
 	walk->begun = true;
 	walk->one_interpreter = first && first == OBJECT_FIELD(walker, PYTHON_FRAME, __u64, 8);
-	python_known__begin(walker, layout, walk, first);
+	counter = python_known__counter(walker, layout, walk);
+	python_known__begin(walker, layout, walk, first,
+			    counter ? interpreter__word(walker, counter) : 0);
 	if (!walk->one_interpreter || !hint || !python__try_thread(walker, hint, first)) {
 		walk->interpreter = first;
 		walk->found = false;

@@ -50,7 +50,8 @@ struct direct_table {
 };
 
 struct direct_reads {
-	__u64 root; /* of the page tables; 0 if this walk does not read directly */
+	__u64 root;   /* of the page tables; 0 if this walk does not read directly */
+	__u64 copies; /* the address of the walker's copies of objects, as a number */
 	struct direct_table tables[DIRECT_TABLES];
 };
 

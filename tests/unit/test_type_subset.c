@@ -78,8 +78,6 @@ static void what_we_name_keeps_its_place_and_the_rest_is_left_out(void **state)
 	assert_true(btf__find_by_name(subset, "task_struct") < 0);
 	assert_int_equal(btf_enum(find(subset, "kernel_type_id", BTF_KIND_ENUM))->val,
 			 btf__find_by_name_kind(all, "timespec64", BTF_KIND_STRUCT));
-	assert_int_equal(btf_enum(find(subset, "kernel_type_id", BTF_KIND_ENUM))[1].val,
-			 btf__find_by_name_kind(all, "pt_regs", BTF_KIND_STRUCT));
 	btf__free(subset);
 	btf__free(all);
 	btf__free(ours);

@@ -9,14 +9,7 @@
 #define WORDS(type) (sizeof(type) / sizeof(uint32_t))
 #define KIND_SHIFT 24
 #define FLAVOR "___"
-
-/* The values of enum kernel_type_id: see kernel/compat/kernel_memory.h. */
-static const struct cast_type {
-	const char *enumerator, *name;
-} cast_types[] = {
-	{ "KERNEL_TYPE_ID_OF_WORDS", "timespec64" },
-	{ "KERNEL_TYPE_ID_OF_MANY_WORDS", "pt_regs" },
-};
+#define WORD_TYPE "timespec64"
 
 /* A type's record is a btf_type, then so many words, then so many for each of its `vlen`. */
 static const struct shape {
@@ -42,7 +35,7 @@ struct subset {
 	VECTOR(uint32_t) kept;                 /* the kernel's id for each new id but 0 */
 	VECTOR(uint32_t) words;
 	VECTOR(char) strings;
-	uint32_t cast_ids[ARRAY_SIZE(cast_types)];
+	uint32_t word_type;
 	int err;
 };
 
@@ -132,10 +125,8 @@ static void keep_namesakes(struct subset *subset)
 			continue;
 		if (pool__find(&subset->names, name, stem_length(name)) >= 0)
 			keep(subset, id);
-		for (size_t i = 0; i < ARRAY_SIZE(cast_types); i++)
-			if (!subset->cast_ids[i] && btf_is_struct(type) &&
-			    !strcmp(name, cast_types[i].name))
-				subset->cast_ids[i] = id;
+		if (!subset->word_type && btf_is_struct(type) && !strcmp(name, WORD_TYPE))
+			subset->word_type = id;
 	}
 }
 
@@ -207,20 +198,15 @@ static void copy_kept(struct subset *subset)
 	}
 }
 
+/* See kernel/compat/kernel_memory.h. */
 static void add_kernel_ids(struct subset *subset)
 {
 	const uint32_t record[] = { add_name(subset, "kernel_type_id"),
-				    BTF_KIND_ENUM << KIND_SHIFT | ARRAY_SIZE(cast_types),
-				    sizeof(uint32_t) };
+				    BTF_KIND_ENUM << KIND_SHIFT | 1, sizeof(uint32_t),
+				    add_name(subset, "KERNEL_TYPE_ID_OF_WORDS"),
+				    subset->word_type };
 
 	subset->err = subset->err ?: vector__append(&subset->words, record, ARRAY_SIZE(record));
-	for (size_t i = 0; i < ARRAY_SIZE(cast_types); i++) {
-		const uint32_t value[] = { add_name(subset, cast_types[i].enumerator),
-					   subset->cast_ids[i] };
-
-		subset->err =
-			subset->err ?: vector__append(&subset->words, value, ARRAY_SIZE(value));
-	}
 }
 
 static int write_out(const struct subset *subset, int fd)

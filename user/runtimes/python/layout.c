@@ -153,6 +153,15 @@ static bool read_debug_offsets(struct bytes offsets, unsigned int minor, struct 
 	       out->string_state == out->string_length + 16;
 }
 
+/* The kernel reads these from the direct map, where a page's neighbour must not be touched. */
+static bool fields_lie_in_heads(const struct python_layout *layout)
+{
+	return layout->thread_interpreter < layout->thread_id &&
+	       layout->bytes_size + 8 <= MIN(layout->bytes_data, layout->code_size) &&
+	       layout->string_state + 8 <= layout->string_ascii_data &&
+	       layout->code_first_line + 8 <= layout->code_size;
+}
+
 static bool set_sizes(struct python_layout *layout)
 {
 	unsigned int frame = MAX(MAX(layout->frame_previous, layout->frame_code),
@@ -164,7 +173,7 @@ static bool set_sizes(struct python_layout *layout)
 	layout->code_size = code + 8;
 	return MAX(MAX(frame, code), MAX(layout->frame_owner, layout->thread_id)) <=
 		       LARGEST_FIELD_OFFSET &&
-	       layout->string_other_data <= LARGEST_FIELD_OFFSET;
+	       layout->string_other_data <= LARGEST_FIELD_OFFSET && fields_lie_in_heads(layout);
 }
 
 /* As PY_VERSION_HEX. Before 3.11 only the symbols that each version added tell; 0 if older still.

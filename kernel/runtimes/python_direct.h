@@ -1,0 +1,197 @@
+/*
+ * The usual course of a walk of CPython's stack, by direct reads and with next to no calls: where
+ * the kernel guards against speculation, a return costs as much as a frame does here.
+ *
+ * It takes only frames whose code user space knows, in a process with one interpreter. It changes
+ * nothing for a frame that it leaves to python__step_once.
+ */
+#pragma once
+
+#include "kernel/runtimes/python_keys.h"
+#include "kernel/runtimes/python_threads.h"
+
+#if READS_DIRECTLY
+
+#define PYTHON_NOT_TAKEN 2
+#define SHORT_PYTHON_WORDS 4
+
+/* Of an object that direct__view has given. All fields are aligned, and the others are bytes. */
+#define VIEWED_FIELD(view, type, field) ((type)kernel__word((view) + layout->field))
+
+INLINE __u64 python__digest_directly(struct walker *walker, __u64 digest, __u64 object,
+				     bool is_text, __u64 usual_size)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walker);
+	__u64 data = is_text ? layout->string_ascii_data : layout->bytes_data;
+	__u64 view = direct__view(walker, PYTHON_STRING, data + 8 * SHORT_PYTHON_WORDS + 8, object);
+	__u64 size;
+
+	if (unlikely(!view))
+		return python__digest_copy(walker, digest, object, is_text, usual_size);
+	size = VIEWED_FIELD(view, __u64, bytes_size);
+	if (unlikely(is_text &&
+		     ~VIEWED_FIELD(view, __u32, string_state) >> layout->string_kind_bit % 32 &
+			     PYTHON_COMPACT_ASCII))
+		return python__digest_copy(walker, digest, object, is_text, usual_size);
+	if (size / 8 > SHORT_PYTHON_WORDS) {
+		walker->interpreted.digest = digest;
+		if (likely(object__digest_directly(walker, object + data, size)))
+			return walker->interpreted.digest;
+		return python__digest_copy(walker, digest, object, is_text, usual_size);
+	}
+	view += data;
+	digest = digest__begin(digest, size, kernel__word(view + size / 8 * 8));
+	CLANG_LOOP("unroll")
+	for (__u64 i = 0; i < SHORT_PYTHON_WORDS; i++) {
+		/* Or clang makes it the loop's bound, and cannot unroll. */
+		barrier_var(size);
+		if (8 * i + 8 > size)
+			break;
+		digest = key__mix(digest, kernel__word(view + 8 * i));
+	}
+	return digest;
+}
+
+/* As python__meet_code. Stale bytes give a key that is not described. */
+INLINE bool python__meet_code_directly(struct walker *walker, const struct python_layout *layout,
+				       struct python_walk *walk, __u64 address)
+{
+	__u64 view;
+	struct python_code code;
+
+	walk->code = address;
+	if (python_known__recall(walker, walk))
+		return true;
+	view = direct__view(walker, PYTHON_CODE, layout->code_size, address);
+	if (!view)
+		return false;
+#define READ(type, field) VIEWED_FIELD(view, type, field)
+	code = (struct python_code)PYTHON_CODE_FIELDS(READ);
+#undef READ
+	walk->code_bytes = layout->minor >= 11 ? 2 * VIEWED_FIELD(view, __u64, bytes_size) : 0;
+	walk->key = python_code__key(&code, walker, address, python__digest_directly);
+	if (unlikely(!code__has_tag(walk->key, code__tag(walk->key))))
+		return false;
+	if (walk->next_version)
+		python_known__note(walker, code.version);
+	else
+		python_known__store(walker, walk);
+	return true;
+}
+
+/* Takes walk->frame, if it is of a usual kind. */
+INLINE bool python__take_frame(struct walker *walker, const struct python_layout *layout,
+			       struct python_walk *walk)
+{
+	struct interpreted_walk *interpreted = &walker->interpreted;
+	__u64 view = direct__view(walker, PYTHON_FRAME, layout->frame_size + 8, walk->frame);
+	__u64 code, position, previous, added = interpreted->added_words;
+	__u16 owner;
+	bool ends_call;
+
+	barrier_var(added);
+	if (!view || added > WORDS_PER_RUN - 3)
+		return false;
+	previous = VIEWED_FIELD(view, __u64, frame_previous);
+	owner = kernel__word(view + layout->frame_owner / 8 * 8) >> layout->frame_owner % 8 * 8;
+	if (layout->entry_owner && (__u8)owner >= layout->entry_owner) {
+		ends_call = previous || layout->minor < 15;
+	} else {
+		code = VIEWED_FIELD(view, __u64, frame_code) & ~7ULL;
+		position = VIEWED_FIELD(view, __u64, frame_instruction);
+		ends_call = layout->minor <= 10 || (layout->minor == 11 && (__u8)owner);
+		if (ends_call &&
+		    python__may_be_suspended(layout, VIEWED_FIELD(view, __u64, frame_stack_top),
+					     owner >> 8))
+			return false;
+		if (!python__meet_code_directly(walker, layout, walk, code))
+			return false;
+		if (layout->minor <= 10)
+			position = (__u32)position << (layout->minor == 10);
+		else
+			position -= code + layout->code_instructions;
+		if (position >= (layout->minor >= 11 ? walk->code_bytes : 1U << 31))
+			return false;
+		interpreted->added[added] = TYPED_FRAME(RUNTIME_PYTHON, 2, (__u32)position);
+		interpreted->added[added + 1] = walk->key;
+		interpreted->depth++;
+		added += 2;
+	}
+	interpreted->added[added] = CALL_END(RUNTIME_PYTHON);
+	interpreted->added_words = added + ends_call;
+	walk->frame = previous;
+	return true;
+}
+
+/* Whether the sample is in none of the places where 3.11 and 3.12 have a link yet to store. */
+INLINE bool python__has_links(const struct walker *walker, const struct python_layout *layout)
+{
+	__u64 pc = registers__pc(&walker->registers) - walker->interpreted.bias;
+	const struct python_late_link *links = layout->late_links;
+
+	for (int i = 0; i < PYTHON_LATE_LINKS && links[i].store; i++)
+		if (links[i].store - pc <= links[i].late_for)
+			return false;
+	return python_entry__distance(&layout->entry, walker) >= layout->entry.size;
+}
+
+/* As python__begin, for a thread whose state is where it was. */
+INLINE bool python__begin_directly(struct walker *walker, const struct python_layout *layout,
+				   struct python_walk *walk)
+{
+	__u64 list = interpreter__address(walker, layout->runtime) + layout->runtime_interpreters;
+	__u64 thread = *python__thread_hint(walker), interpreter, view, id, frame, counter;
+
+	view = direct__view(walker, PYTHON_FRAME, 16, list);
+	if (!view || !thread)
+		return false;
+	interpreter = kernel__word(view);
+	if (!interpreter || interpreter != kernel__word(view + 8))
+		return false;
+	view = direct__view(walker, PYTHON_FRAME, layout->thread_id + 8, thread);
+	if (!view || VIEWED_FIELD(view, __u64, thread_interpreter) != interpreter)
+		return false;
+	id = VIEWED_FIELD(view, __u64, thread_id);
+	frame = VIEWED_FIELD(view, __u64, thread_frame);
+	if (!id || walker->interpreted.thread_pointer - id >= LARGEST_PTHREAD)
+		return false;
+	if (layout->minor == 11 || layout->minor == 12)
+		frame = python__has_links(walker, layout)
+				? direct__word(walker, frame + layout->cframe_frame)
+				: 0;
+	if (!frame)
+		return false;
+	walk->frame = frame;
+	walk->begun = walk->found = walk->one_interpreter = true;
+	counter = python_known__counter(walker, layout, walk);
+	view = counter ? direct__word(walker, counter - counter % 8) : 0;
+	python_known__begin(walker, layout, walk, interpreter, view >> counter % 8 * 8);
+	return true;
+}
+
+/* Returns PYTHON_NOT_TAKEN if it has added nothing. */
+VERIFIED_ONCE int python__step_directly(struct walker *walker)
+{
+	const struct python_layout *layout;
+	struct python_walk *walk;
+
+	if (!walker || !walker->interpreted.direct.root || !interpreter__has_room_for_run(walker))
+		return PYTHON_NOT_TAKEN;
+	layout = PYTHON_LAYOUT(walker);
+	walk = PYTHON_WALK(walker);
+	if (walk->begun ? !walk->frame || !walk->one_interpreter || !walker->interpreted.depth ||
+				  walk->classes.is_on
+			: !python__begin_directly(walker, layout, walk))
+		return PYTHON_NOT_TAKEN;
+	CLANG_LOOP("clang loop unroll(disable)")
+	for (int i = 0; i < WORDS_PER_RUN / 2 && walk->frame; i++)
+		if (!python__take_frame(walker, layout, walk))
+			break;
+	walk->code = 0;
+	interpreter__excuse_faults(walker);
+	if (!walk->frame)
+		return interpreter__end(walker, REASON_NONE);
+	return walker->interpreted.added_words ? WALK_ON : PYTHON_NOT_TAKEN;
+}
+
+#endif

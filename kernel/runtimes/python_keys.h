@@ -1,0 +1,92 @@
+/* The key of a code object, which tells it from all code that has been at its address. */
+#pragma once
+
+#include "kernel/runtimes/python_state.h"
+
+#define USUAL_PYTHON_LINES 320
+
+/* In a str's state, from its kind on. */
+#define PYTHON_COMPACT_ASCII 24
+
+struct python_code {
+	__u64 file, name, lines;
+	__u32 first_line, version;
+};
+
+/* Its initializer, where `layout` is in scope. */
+#define PYTHON_CODE_FIELDS(READ)                                                         \
+	{                                                                                \
+		READ(__u64, code_file), READ(__u64, code_name), READ(__u64, code_lines), \
+			READ(__u32, code_first_line),                                    \
+			layout->code_version ? READ(__u32, code_version) : 0             \
+	}
+
+/* Since 3.13 a frame of _Py_InitCleanup lies under a specialized call of __init__. */
+INLINE bool python_code__is_hidden(const struct python_code *code)
+{
+	return code->name == code->file && !code->first_line;
+}
+
+/* Mixes a str or bytes object into interpreted.digest. Both have their size in one place. */
+VERIFIED_ONCE int python__digest(struct walker *walker, __u64 object, __u64 data, __u64 usual_size)
+{
+	const struct python_layout *layout;
+	__u64 size, head;
+	__u32 state;
+
+	if (!walker)
+		return 0;
+	layout = PYTHON_LAYOUT(walker);
+	head = object__read_with_data(walker, PYTHON_STRING, object, data, usual_size);
+	size = OBJECT_FIELD(walker, PYTHON_STRING, __u64, layout->bytes_size);
+	state = OBJECT_FIELD(walker, PYTHON_STRING, __u32, layout->string_state) >>
+		layout->string_kind_bit % 32;
+	if (data == layout->string_ascii_data && ~state & PYTHON_COMPACT_ASCII) {
+		size *= state & 7;
+		data = layout->string_other_data;
+	}
+	if (size <= head && data + size <= head)
+		object__digest(walker, PYTHON_STRING, data, size);
+	else
+		object__digest_all(walker, object + data, size);
+	return 0;
+}
+
+/* Returns the digest with a str or bytes object mixed in. All such functions give the same. */
+typedef __u64 python_digester(struct walker *walker, __u64 digest, __u64 object, bool is_text,
+			      __u64 usual_size);
+
+INLINE __u64 python__digest_copy(struct walker *walker, __u64 digest, __u64 object, bool is_text,
+				 __u64 usual_size)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walker);
+
+	walker->interpreted.digest = digest;
+	python__digest(walker, object, is_text ? layout->string_ascii_data : layout->bytes_data,
+		       usual_size);
+	return walker->interpreted.digest;
+}
+
+/*
+ * Each code object has a number since 3.12, and since 3.13 each interpreter counts by itself.
+ * Only contents tell code apart before that, if numbers may be used again, or once all are 0.
+ */
+INLINE __u64 python_code__key(const struct python_code *code, struct walker *walker, __u64 address,
+			      python_digester *digest)
+{
+	struct python_walk *walk = PYTHON_WALK(walker);
+	__u64 key = key__mix(key__begin(walker), address);
+
+	key = key__mix(key, code->first_line + (code->file << 16));
+	key = key__mix(key, code->name + (code->lines << 16));
+	if (code->version)
+		key = key__mix(key, code->version + (walk->interpreter_id << 32));
+	if (code->version && !PYTHON_LAYOUT(walker)->may_restart)
+		return key | 1ULL << 63;
+	if (code->file != walk->file) {
+		walk->file_digest = digest(walker, 0, code->file, true, USUAL_PATH);
+		walk->file = code->file;
+	}
+	key = digest(walker, key ^ walk->file_digest, code->name, true, USUAL_NAME);
+	return digest(walker, key, code->lines, false, USUAL_PYTHON_LINES) | 1ULL << 63;
+}
