@@ -51,9 +51,41 @@ enum {
 	X(generator_placeholder) \
 	X(generator_flags)
 
+/* TSRM's tsrm_tls_entry, which no header has. A thread's globals follow it. */
+#define PHP_ENTRY_STORAGE 0
+#define PHP_ENTRY_THREAD 16
+
+#define MOST_PHP_LOCAL_WORDS 2048
+
+/* A program that uses a library's variable may have its own copy, which the library then uses. */
+struct php_variable {
+	__u64 address; /* in the ELF file */
+	__u8 is_slot;  /* that is of a word in which the loader puts the variable's address */
+};
+
+/* Where a thread has its block of the file's thread-local variables. */
+enum php_locals_kind {
+	PHP_LOCALS_FIXED,  /* thread pointer + offset */
+	PHP_LOCALS_STATIC, /* thread pointer + offset + *slot */
+	PHP_LOCALS_MODULE, /* dtv[*slot] */
+	/* As STATIC, unless *slot is a pointer, as after dlopen: then dtv[**slot]. */
+	PHP_LOCALS_DESCRIPTOR,
+};
+
+struct php_locals {
+	__u64 slot; /* the ELF address of a word that the loader fills */
+	__s32 offset;
+	__u16 words;      /* in the block; 0 unless the build is thread-safe */
+	__s16 dtv_offset; /* dtv = *(thread pointer + dtv_offset) */
+	__u8 dtv_entry_size;
+	__u8 kind;
+};
+
 struct php_layout {
+	struct php_variable globals; /* executor_globals, unless the build is thread-safe */
+	struct php_variable globals_id, globals_offset; /* if it is */
+	struct php_locals locals;
 	/* ELF addresses */
-	__u64 globals;                   /* executor_globals */
 	__u64 pass_function;             /* the constructor of a class that has none */
 	__u64 switch_start, switch_size; /* zend_fiber_switch_context; 0 without fibers */
 #define X(name) __u16 name;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/runtimes/php_function.h"
+#include "kernel/runtimes/php_globals.h"
 
 /* Where the hybrid VM keeps its frame and its instruction. */
 #ifdef UNWIND_LINK_REGISTER
@@ -17,6 +18,7 @@
 
 struct php_walk {
 	struct php_function function;
+	struct php_search search;
 	__u64 frame;
 	__u64 generator; /* of the last frame, or 0 */
 	__u64 candidate; /* in the search for the generator that delegates to it */
@@ -52,16 +54,25 @@ VERIFIED_ONCE int php__begin(struct walker *walker)
 {
 	const struct php_layout *layout;
 	struct php_walk *walk;
-	__u64 offset;
+	__u64 globals, offset;
 
 	if (!walker)
 		return WALK_DONE;
 	layout = PHP_LAYOUT(walker);
 	walk = PHP_WALK(walker);
+	if (!layout->locals.words) {
+		globals = php__variable(walker, &layout->globals);
+	} else {
+		globals = php__search_globals(walker, &walk->search);
+		/* This marks only a stack with a loop: other threads need have no globals. */
+		if (!globals)
+			return walk->search.next < walk->search.end
+				       ? WALK_ON
+				       : interpreter__end(walker, REASON_MISSING_FRAMES);
+	}
 	offset = layout->globals_frame - PHP_GLOBALS_BAILOUT;
 	walk->begun = true;
-	if (!object__read(walker, PHP_OTHER_COPY, offset + 8,
-			  interpreter__address(walker, layout->globals) + PHP_GLOBALS_BAILOUT))
+	if (!object__read(walker, PHP_OTHER_COPY, offset + 8, globals + PHP_GLOBALS_BAILOUT))
 		return interpreter__end(walker, REASON_UNREADABLE_STACK);
 	walk->frame = PHP_OTHER_FIELD(__u64, offset);
 	if (!php__is_on_its_stack(walker, layout, PHP_OTHER_FIELD(__u64, 0)))

@@ -43,10 +43,12 @@ def assert_only(stacks, *paths):
 
 
 @every_version
-def test_the_offsets_are_those_of_its_headers(version):
+@pytest.mark.parametrize("flags", [[], ["-DZTS"]], ids=["nts", "zts"])
+def test_the_offsets_are_those_of_its_headers(version, flags):
     php = runtime(version, "php")
     folders = [php.parents[1] / "include/php" / each for each in ("", "main", "Zend", "TSRM")]
-    theirs = build("php/layout.c", "-w", "-D_GNU_SOURCE", *(f"-I{each}" for each in folders))
+    flags = [*flags, "-w", "-D_GNU_SOURCE", *(f"-I{each}" for each in folders)]
+    theirs = build("php/layout.c", *flags)
     assert numbers(BUILD / "drivers/php_layout", php) == numbers(theirs)
 
 
@@ -156,9 +158,9 @@ def test_under_the_jit_callers_are_right_and_the_innermost_line_is_absent(kind):
     [
         (b"X-Powered-By: PHP/8.5", b"X-Powered-By: PHP/8.9", "PHP 8.9 shows only native frames"),
         (b"X-Powered-By: PHP/8.5", b"X-Powered-By: PHP/8.1", "not laid out as the others"),
-        (b"\0executor_globals\0", b"\0executor_globalZ\0", "thread-safe (ZTS)"),
+        (b"\0executor_globals\0", b"\0executor_globalZ\0", "globals cannot be found"),
     ],
-    ids=["version", "layout", "zts"],
+    ids=["version", "layout", "globals"],
 )
 def test_a_build_that_is_not_read_has_native_stacks_and_a_line(tmp_path, old, new, words):
     known, changed = runtime(NEWEST, "php"), Path(tmp_path, "php")

@@ -8,6 +8,7 @@
 #include "unwind_tables/cfi/function_ranges.h"
 #include "unwind_tables/machine_code/instruction.h"
 #include "user/runtimes/interpreters/loops.h"
+#include "user/runtimes/php/globals.h"
 #include "user/runtimes/php/jit.h"
 
 #define MAJOR 8
@@ -106,10 +107,9 @@ enum file_role php__examine(const struct elf_file *elf, struct interpreter_file 
 		return refuse(out, "ebpfprof reads the releases from 8.0 to 8.5",
 			      "use one of those");
 	layout = tables[minor];
-	layout.globals = elf_symbols__exported(elf, "executor_globals");
-	if (!layout.globals)
-		return refuse(out, "ebpfprof does not read thread-safe (ZTS) builds",
-			      "use an NTS build");
+	if (!php_globals__find(elf, &layout))
+		return refuse(out, "the executor's globals cannot be found in this build",
+			      "use a usual build");
 	if (!loads(elf, "zend_get_executed_filename_ex", layout.function_file) ||
 	    !find_fiber_switch(elf, &layout) || !interpreter_loops__add(out, elf, loop))
 		return refuse(out, "this build is not laid out as the others are",
