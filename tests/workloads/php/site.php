@@ -1,5 +1,5 @@
 <?php
-/* A page for PHP-FPM. With QUERY_STRING=truth it gives the backtrace of its busiest function. */
+/* A page for a server. With QUERY_STRING=truth it gives the backtrace of its busiest function. */
 namespace Site;
 
 require __DIR__ . '/truth.php';
