@@ -45,6 +45,11 @@ INLINE void direct__begin(struct walker *walker, struct task_struct *task)
 	direct->copies = (__u64)walker->stack.window;
 	for (int i = 0; i < DIRECT_TABLES; i++)
 		direct->tables[i].last = 0;
+	if (unlikely(++direct->stamp >= SMALLEST_PAGE)) {
+		direct->stamp = 1;
+		for (int i = 0; i < DIRECT_PAGES; i++)
+			direct->pages[i].tag = 0;
+	}
 }
 
 INLINE struct direct_table *direct__table(struct walker *walker, __u64 address)
@@ -154,18 +159,32 @@ VERIFIED_ONCE int direct__copy(struct walker *walker, __u64 copy, __u64 size, __
 }
 
 /*
- * Where kernel__word finds so many bytes, which are whole words; or 0. Those in two pages are
- * copied. The others may be stale, so check what is read of them against what is known.
+ * Where kernel__word finds a byte; or 0. The page may have been freed since this walk first met it,
+ * so check what is read there against what is known.
  */
-INLINE __u64 direct__view(struct walker *walker, __u64 copy, __u64 size, __u64 address)
+INLINE __u64 direct__find(struct walker *walker, __u64 address)
 {
+	struct direct_reads *direct = &walker->interpreted.direct;
+	struct direct_page *page = &direct->pages[address / SMALLEST_PAGE % DIRECT_PAGES];
 	struct direct_place place;
 
-	if (unlikely(size > direct__room(address)))
-		return direct__copy(walker, copy, size, address)
-			       ? walker->interpreted.direct.copies + copy * OBJECT_ROOM
-			       : 0;
-	return direct__locate(walker, address, &place) ? place.address : 0;
+	if (likely(page->tag == ((address & -SMALLEST_PAGE) | direct->stamp)))
+		return address + page->distance;
+	if (!direct__locate(walker, address, &place))
+		return 0;
+	*page = (struct direct_page){ (address & -SMALLEST_PAGE) | direct->stamp,
+				      place.address - address };
+	return place.address;
+}
+
+/* The same for so many bytes, which are whole words. Those in two pages are copied. */
+INLINE __u64 direct__view(struct walker *walker, __u64 copy, __u64 size, __u64 address)
+{
+	if (likely(address % SMALLEST_PAGE + size <= SMALLEST_PAGE))
+		return direct__find(walker, address);
+	return direct__copy(walker, copy, size, address)
+		       ? walker->interpreted.direct.copies + copy * OBJECT_ROOM
+		       : 0;
 }
 
 #endif

@@ -162,28 +162,6 @@ INLINE void object__digest_all(struct walker *walker, __u64 address, __u64 size)
 				     size - at < DIGEST_CHUNK ? size - at : DIGEST_CHUNK);
 }
 
-#if READS_DIRECTLY
-
-/* As object__digest_bytes, at an aligned address. Returns false if it leaves that to it. */
-VERIFIED_ONCE int object__digest_directly(struct walker *walker, __u64 address, __u64 size)
-{
-	__u64 view, digest, end = size / 8 * 8;
-
-	if (!walker || size > DIGEST_CHUNK)
-		return false;
-	view = direct__view(walker, SPARE_COPY, end + 8, address);
-	if (!view)
-		return false;
-	digest = digest__begin(walker->interpreted.digest, size, kernel__word(view + end));
-	CLANG_LOOP("clang loop unroll(disable)")
-	for (__u64 at = 0; at < DIGEST_CHUNK && at < end; at += 8)
-		digest = key__mix(digest, kernel__word(view + at));
-	walker->interpreted.digest = digest;
-	return true;
-}
-
-#endif
-
 /* For code of which a part could not be read. It changes about once a second. */
 INLINE __u32 code__brief_tag(const struct walker *walker, __u64 key)
 {

@@ -13,7 +13,6 @@
 #if READS_DIRECTLY
 
 #define PYTHON_NOT_TAKEN 2
-#define SHORT_PYTHON_WORDS 4
 
 /* Of an object that direct__view has given. All fields are aligned, and the others are bytes. */
 #define VIEWED_FIELD(view, type, field) ((type)kernel__word((view) + layout->field))
@@ -21,35 +20,13 @@
 INLINE __u64 python__digest_directly(struct walker *walker, __u64 digest, __u64 object,
 				     bool is_text, __u64 usual_size)
 {
-	const struct python_layout *layout = PYTHON_LAYOUT(walker);
-	__u64 data = is_text ? layout->string_ascii_data : layout->bytes_data;
-	__u64 view = direct__view(walker, PYTHON_STRING, data + 8 * SHORT_PYTHON_WORDS + 8, object);
-	__u64 size;
+	__u64 place = direct__find(walker, (object + PYTHON_HASH(PYTHON_LAYOUT(walker))) & ~7ULL);
+	__u64 hash = likely(place) ? kernel__word(place) : PYTHON_NO_HASH;
 
-	if (unlikely(!view))
-		return python__digest_copy(walker, digest, object, is_text, usual_size);
-	size = VIEWED_FIELD(view, __u64, bytes_size);
-	if (unlikely(is_text &&
-		     ~VIEWED_FIELD(view, __u32, string_state) >> layout->string_kind_bit % 32 &
-			     PYTHON_COMPACT_ASCII))
-		return python__digest_copy(walker, digest, object, is_text, usual_size);
-	if (size / 8 > SHORT_PYTHON_WORDS) {
-		walker->interpreted.digest = digest;
-		if (likely(object__digest_directly(walker, object + data, size)))
-			return walker->interpreted.digest;
-		return python__digest_copy(walker, digest, object, is_text, usual_size);
-	}
-	view += data;
-	digest = digest__begin(digest, size, kernel__word(view + size / 8 * 8));
-	CLANG_LOOP("unroll")
-	for (__u64 i = 0; i < SHORT_PYTHON_WORDS; i++) {
-		/* Or clang makes it the loop's bound, and cannot unroll. */
-		barrier_var(size);
-		if (8 * i + 8 > size)
-			break;
-		digest = key__mix(digest, kernel__word(view + 8 * i));
-	}
-	return digest;
+	if (likely(hash != PYTHON_NO_HASH))
+		return key__mix(digest, hash);
+	PYTHON_WALK(walker)->recalls |= !is_text;
+	return python__digest_copy(walker, digest, object, is_text, usual_size);
 }
 
 /* As python__meet_code. Stale bytes give a key that is not described. */
@@ -60,7 +37,7 @@ INLINE bool python__meet_code_directly(struct walker *walker, const struct pytho
 	struct python_code code;
 
 	walk->code = address;
-	if (python_known__recall(walker, walk))
+	if (walk->recalls && python_known__recall(walker, walk))
 		return true;
 	view = direct__view(walker, PYTHON_CODE, layout->code_size, address);
 	if (!view)
@@ -74,7 +51,7 @@ INLINE bool python__meet_code_directly(struct walker *walker, const struct pytho
 		return false;
 	if (walk->next_version)
 		python_known__note(walker, code.version);
-	else
+	else if (walk->recalls)
 		python_known__store(walker, walk);
 	return true;
 }

@@ -25,7 +25,7 @@ struct python_known {
 INLINE void python_known__stamp_walk(struct walker *walker, struct python_walk *walk)
 {
 	walk->next_version = 0;
-	walk->stamp = key__mix(~key__begin(walker), walker->interpreted.walks);
+	walk->stamp = key__mix(~walk->first_key, walker->interpreted.walks);
 }
 
 /* Its address, or 0 if it proves nothing. */
@@ -44,8 +44,10 @@ INLINE void python_known__begin(struct walker *walker, const struct python_layou
 {
 	walk->main_interpreter = interpreter;
 	walk->next_version = next_version;
+	walk->recalls = next_version;
+	walk->first_key = key__begin(walker);
 	/* An entry also says that user space has the code's names, which is true for one epoch. */
-	walk->stamp = key__mix(key__begin(walker), (__u64)code_epoch << 32 | walk->next_version);
+	walk->stamp = key__mix(walk->first_key, (__u64)code_epoch << 32 | walk->next_version);
 	if (layout->may_restart)
 		walk->stamp = key__mix(walk->stamp, walker->version.changes);
 	if (!walk->next_version)

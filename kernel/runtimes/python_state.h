@@ -20,6 +20,7 @@ struct python_walk {
 	__u64 frame;
 	__u64 code, key; /* of the last frame */
 	__u64 file, file_digest;
+	__u64 first_key; /* key__begin */
 	__u64 code_bytes;
 	__u64 interpreter_id;
 	__u64 main_interpreter; /* until python_known__note has looked at it */
@@ -28,6 +29,7 @@ struct python_walk {
 	__u32 threads_seen;
 	__u32 next_version; /* that of the next code object; 0 if the stamp is for this walk only */
 	bool begun, found, one_interpreter;
+	bool recalls; /* whether direct steps use python_known.h, which pays only for costly keys */
 	struct python_class_search classes;
 };
 

@@ -3,11 +3,12 @@
 
 #include "kernel/maps.h"
 
-#define INTERPRETER_STATE_WORDS 18
+#define INTERPRETER_STATE_WORDS 19
 #define WORDS_PER_STEP 4
 #define WORDS_PER_RUN FRAMES_PER_RUN
 #define SPANS 2
 #define DIRECT_TABLES 16
+#define DIRECT_PAGES 64
 #define LARGEST_SPAN_FRAME 88
 
 /* Both architectures allow it, but clang would write BPF that goes a byte at a time. */
@@ -49,10 +50,17 @@ struct direct_table {
 	__u64 last;     /* the last address that it covers; 0 if it is unused */
 };
 
+struct direct_page {
+	__u64 tag;      /* its address, plus the stamp of the walk that met it */
+	__u64 distance; /* from there to its place in the direct map */
+};
+
 struct direct_reads {
+	__u64 stamp;  /* from 1 to the size of a page */
 	__u64 root;   /* of the page tables; 0 if this walk does not read directly */
 	__u64 copies; /* the address of the walker's copies of objects, as a number */
 	struct direct_table tables[DIRECT_TABLES];
+	struct direct_page pages[DIRECT_PAGES];
 };
 
 struct interpreted_walk {

@@ -157,7 +157,7 @@ static bool read_debug_offsets(struct bytes offsets, unsigned int minor, struct 
 static bool fields_lie_in_heads(const struct python_layout *layout)
 {
 	return layout->thread_interpreter < layout->thread_id &&
-	       layout->bytes_size + 8 <= MIN(layout->bytes_data, layout->code_size) &&
+	       layout->bytes_size + 16 <= MIN(layout->bytes_data, layout->code_size) &&
 	       layout->string_state + 8 <= layout->string_ascii_data &&
 	       layout->code_first_line + 8 <= layout->code_size;
 }
