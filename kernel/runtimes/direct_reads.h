@@ -3,8 +3,8 @@
  * helper that reads user memory has to switch SMAP off and on and to stop speculation, which costs
  * several times as much. All that is not a page of ordinary memory is left to that helper.
  *
- * As in the kernel's get_user_pages_fast, interrupts are off, so no table is freed during a walk.
- * A page can be, so its entry is read again after a copy.
+ * A tick and a switch of tasks cannot be preempted, so as in the kernel's get_user_pages_fast, no
+ * table is freed during their walks. A page can be, so its entry is read again after a copy.
  */
 #pragma once
 
@@ -32,14 +32,21 @@
 /* Beyond this the helper is faster. */
 #define LARGEST_DIRECT_COPY 256
 
+/* Other walks are of another task, or run in uprobes and faults, which can be preempted. */
+INLINE bool direct__is_safe(const struct walker *walker)
+{
+	const struct sample_record *record = &walker->record;
+
+	return (record->event == EVENT_CPU || record->event == EVENT_OFFCPU) &&
+	       record->type != RECORD_SPAWN && !(WALKS_SLEEPERS && walker->stack.remote);
+}
+
 INLINE void direct__begin(struct walker *walker, struct task_struct *task)
 {
 	struct direct_reads *direct = &walker->interpreted.direct;
-	__u8 event = walker->record.event;
 
 	direct->root = 0;
-	if (!ordinary_entry || (event != EVENT_CPU && event != EVENT_OFFCPU) ||
-	    (WALKS_SLEEPERS && walker->stack.remote))
+	if (!ordinary_entry || !direct__is_safe(walker))
 		return;
 	direct->root = (__u64)FIELD(FIELD(task, mm), pgd);
 	direct->copies = (__u64)walker->stack.window;

@@ -82,7 +82,7 @@ INLINE bool python__meet_code(struct walker *walker, const struct python_layout 
 	walk->key = 0;
 	if (unlikely(python_code__is_hidden(&code)))
 		return code.name != 0;
-	walk->key = python_code__key(&code, walker, walk->code, python__digest_copy);
+	walk->key = python_code__key(&code, walker, layout, walk->code, python__digest_copy);
 	if (unlikely(!code__is_described(walker, walk->key)))
 		python__describe(walker);
 	else if (code__has_tag(walk->key, code__tag(walk->key)))

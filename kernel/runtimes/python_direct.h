@@ -14,19 +14,19 @@
 
 #define PYTHON_NOT_TAKEN 2
 
-/* Of an object that direct__view has given. All fields are aligned, and the others are bytes. */
+/* Of an object that direct__view has given. It loads a whole word. */
 #define VIEWED_FIELD(view, type, field) ((type)kernel__word((view) + layout->field))
 
-INLINE __u64 python__digest_directly(struct walker *walker, __u64 digest, __u64 object,
-				     bool is_text, __u64 usual_size)
+INLINE __u64 python__digest_directly(struct walker *walker, const struct python_layout *layout,
+				     __u64 digest, __u64 object, bool is_text, __u64 usual_size)
 {
-	__u64 place = direct__find(walker, (object + PYTHON_HASH(PYTHON_LAYOUT(walker))) & ~7ULL);
+	__u64 place = direct__find(walker, (object + PYTHON_HASH(layout)) & ~7ULL);
 	__u64 hash = likely(place) ? kernel__word(place) : PYTHON_NO_HASH;
 
 	if (likely(hash != PYTHON_NO_HASH))
 		return key__mix(digest, hash);
 	PYTHON_WALK(walker)->recalls |= !is_text;
-	return python__digest_copy(walker, digest, object, is_text, usual_size);
+	return python__digest_copy(walker, layout, digest, object, is_text, usual_size);
 }
 
 /* As python__meet_code. Stale bytes give a key that is not described. */
@@ -46,7 +46,7 @@ INLINE bool python__meet_code_directly(struct walker *walker, const struct pytho
 	code = (struct python_code)PYTHON_CODE_FIELDS(READ);
 #undef READ
 	walk->code_bytes = layout->minor >= 11 ? 2 * VIEWED_FIELD(view, __u64, bytes_size) : 0;
-	walk->key = python_code__key(&code, walker, address, python__digest_directly);
+	walk->key = python_code__key(&code, walker, layout, address, python__digest_directly);
 	if (unlikely(!code__has_tag(walk->key, code__tag(walk->key))))
 		return false;
 	if (walk->next_version)
@@ -146,6 +146,40 @@ INLINE bool python__begin_directly(struct walker *walker, const struct python_la
 	return true;
 }
 
+/*
+ * Takes the frames that lie in one page and run known code, while the counter stands still. Such a
+ * frame's instruction lies in its code, so it is no mark of a call.
+ */
+INLINE void python__take_known_frames(struct walker *walker, const struct python_layout *layout,
+				      struct python_walk *walk)
+{
+	struct interpreted_walk *interpreted = &walker->interpreted;
+	__u64 frame = walk->frame, page = frame & -SMALLEST_PAGE, count;
+	__u64 distance = direct__find(walker, page) - page;
+
+	if (distance == -page)
+		return;
+	CLANG_LOOP("clang loop unroll(disable)")
+	for (count = 0;
+	     count < WORDS_PER_RUN && frame - page <= SMALLEST_PAGE - PYTHON_FRAME_INSTRUCTION - 8;
+	     count += 2) {
+		__u64 code = kernel__word(frame + distance + PYTHON_FRAME_CODE) & ~7ULL;
+		__u64 position = kernel__word(frame + distance + PYTHON_FRAME_INSTRUCTION) - code -
+				 layout->code_instructions;
+		const struct python_known *known = python_known__entry(walker, code);
+		__u64 size = python_known__size(known, walk->stamp, code);
+
+		if (size >= PYTHON_KNOWN_SIZES || position >= size)
+			break;
+		interpreted->added[count] = TYPED_FRAME(RUNTIME_PYTHON, 2, 0) | position;
+		interpreted->added[count + 1] = known->key;
+		frame = kernel__word(frame + distance + PYTHON_FRAME_PREVIOUS);
+	}
+	walk->frame = frame;
+	interpreted->added_words = count;
+	interpreted->depth += count / 2;
+}
+
 /* Returns PYTHON_NOT_TAKEN if it has added nothing. */
 VERIFIED_ONCE int python__step_directly(struct walker *walker)
 {
@@ -160,6 +194,8 @@ VERIFIED_ONCE int python__step_directly(struct walker *walker)
 				  walk->classes.is_on
 			: !python__begin_directly(walker, layout, walk))
 		return PYTHON_NOT_TAKEN;
+	if (walk->next_version)
+		python__take_known_frames(walker, layout, walk);
 	CLANG_LOOP("clang loop unroll(disable)")
 	for (int i = 0; i < WORDS_PER_RUN / 2 && walk->frame; i++)
 		if (!python__take_frame(walker, layout, walk))

@@ -101,14 +101,12 @@ VERIFIED_ONCE int python__digest(struct walker *walker, __u64 object, __u64 data
 }
 
 /* Returns the digest with a str or bytes object mixed in. All such functions give the same. */
-typedef __u64 python_digester(struct walker *walker, __u64 digest, __u64 object, bool is_text,
-			      __u64 usual_size);
+typedef __u64 python_digester(struct walker *walker, const struct python_layout *layout,
+			      __u64 digest, __u64 object, bool is_text, __u64 usual_size);
 
-INLINE __u64 python__digest_copy(struct walker *walker, __u64 digest, __u64 object, bool is_text,
-				 __u64 usual_size)
+INLINE __u64 python__digest_copy(struct walker *walker, const struct python_layout *layout,
+				 __u64 digest, __u64 object, bool is_text, __u64 usual_size)
 {
-	const struct python_layout *layout = PYTHON_LAYOUT(walker);
-
 	walker->interpreted.digest = digest;
 	python__digest(walker, object, is_text ? layout->string_ascii_data : layout->bytes_data,
 		       usual_size);
@@ -119,7 +117,8 @@ INLINE __u64 python__digest_copy(struct walker *walker, __u64 digest, __u64 obje
  * Each code object has a number since 3.12, and since 3.13 each interpreter counts by itself.
  * Only contents tell code apart before that, if numbers may be used again, or once all are 0.
  */
-INLINE __u64 python_code__key(const struct python_code *code, struct walker *walker, __u64 address,
+INLINE __u64 python_code__key(const struct python_code *code, struct walker *walker,
+			      const struct python_layout *layout, __u64 address,
 			      python_digester *digest)
 {
 	struct python_walk *walk = PYTHON_WALK(walker);
@@ -129,12 +128,13 @@ INLINE __u64 python_code__key(const struct python_code *code, struct walker *wal
 	if (code->version)
 		key = key__mix(key,
 			       code->version + (walk->interpreter_id << 32) + (code->file << 16));
-	if (code->version && !PYTHON_LAYOUT(walker)->may_restart)
+	if (code->version && !layout->may_restart)
 		return key | 1ULL << 63;
 	if (code->file != walk->file) {
-		walk->file_digest = digest(walker, code->file, code->file, true, USUAL_PATH);
+		walk->file_digest =
+			digest(walker, layout, code->file, code->file, true, USUAL_PATH);
 		walk->file = code->file;
 	}
-	key = digest(walker, key ^ walk->file_digest, code->name, true, USUAL_NAME);
-	return digest(walker, key, code->lines, false, USUAL_PYTHON_LINES) | 1ULL << 63;
+	key = digest(walker, layout, key ^ walk->file_digest, code->name, true, USUAL_NAME);
+	return digest(walker, layout, key, code->lines, false, USUAL_PYTHON_LINES) | 1ULL << 63;
 }
