@@ -42,7 +42,8 @@ struct interpreted_header {
 	__u32 file_id;
 	__u8 slot;
 	__u8 reason; /* why the interpreter's stack is cut */
-	__u8 unused[2];
+	__u8 passed_root; /* 1 if the native walk is whole, but for one frame too many */
+	__u8 unused;
 };
 
 #define CALL_END(runtime) TYPED_FRAME(runtime, 1, 0)

@@ -103,6 +103,7 @@ INLINE void interpreter__run(struct walker *walker, struct task_struct *task, wa
 	    (likely(walker->reason == REASON_NONE) || !interpreter__recall(walker)))
 		return;
 	interpreted->header.reason = REASON_TIME_BUDGET;
+	interpreted->header.passed_root = false;
 	interpreted->thread_pointer = task__thread_pointer(task);
 	interpreted->next_word = first + 1;
 	interpreted->depth = interpreted->turns = 0;

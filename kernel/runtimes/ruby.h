@@ -104,14 +104,22 @@ INLINE bool ruby__is_context(struct walker *walker, const struct ruby_layout *la
 
 /*
  * An M:N thread begins like a fiber, with a return address of zero. But the call in its first
- * function could return, so only the top of its stack shows that the native walk is whole.
+ * function could return, so only the top of its stack shows that the native walk is whole. On arm64
+ * since 3.3, the first function of either "returns" to its own start, which the walk has recorded.
  */
 INLINE void ruby__accept_native_root(struct walker *walker, __u64 stack_top)
 {
-	if (walker->record.reason == REASON_NO_MAPPING && !walker->frame.pc &&
-	    walker->frame.value[UNWIND_SP] == (stack_top & ~15ULL))
-		walker->record.reason =
-			walker->frame.after_gap ? REASON_MISSING_FRAMES : REASON_NONE;
+	__u8 reason = walker->record.reason;
+
+	if (walker->frame.value[UNWIND_SP] != (stack_top & ~15ULL) || walker->frame.after_gap)
+		return;
+	if (reason == REASON_NO_MAPPING && !walker->frame.pc)
+		walker->record.reason = REASON_NONE;
+#ifdef UNWIND_LINK_REGISTER
+	walker->interpreted.header.passed_root = reason == REASON_NO_UNWIND_INFO ||
+						 reason == REASON_UNSUPPORTED_RULE ||
+						 reason == REASON_BAD_FRAME;
+#endif
 }
 
 /* A fiber becomes the current one before its native stack does. */

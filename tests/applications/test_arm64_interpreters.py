@@ -122,9 +122,7 @@ def test_pythons_half_made_frames_never_give_a_wrong_stack(guest, mode, graph):
     [("fibers", ["each"]), ("ractors", ["block in shared", "block (2 levels) in shared"])],
     ids=["fibers", "ractors"],
 )
-def test_rubys_fibers_and_ractors_have_all_their_methods(guest, mode, outermost):
-    """From 3.3 on they are marked, since the native walk finds no root."""
+def test_rubys_fibers_and_ractors_are_whole(guest, mode, outermost):
     stacks = guest.stacks(f"ruby {mode}").containing("burn_[j]")
     assert {generated(stack)[0] for stack in stacks} == set(outermost)
-    if guest.release == "12":
-        assert_whole(stacks)
+    assert_whole(stacks)

@@ -344,6 +344,10 @@ const struct sample_record *merger__merge(struct merger *merger, const struct sa
 		return NULL;
 	result = memcpy(merger->record.items, record, kept * sizeof(uint64_t));
 	merge.out = merger->record.items + kept;
+	if (header.passed_root && merge.native.next < merge.native.end) {
+		merge.native.end--;
+		merge.native.reason = REASON_NONE;
+	}
 	count_calls(&merge, &merger->coroutine_files);
 	drop_paused_call(&merge);
 	merger->hid_line = merge.hides_line = interpreter->jit_hides_line && runs_own_jit(&merge);
