@@ -7,7 +7,7 @@
 #include "base/macros.h"
 
 /* The marks take twice this much memory. */
-#define MAX_CODE_BYTES (8 * MIB)
+#define MAX_CODE_BYTES (16 * MIB)
 #define MAX_REGIONS 65536
 #define MAX_CALLS 262144
 #define MAX_ENTRY_SIZE 64
