@@ -5,6 +5,11 @@
 #include <linux/types.h>
 #endif
 
+#include "kernel/abi/events.h"
+
+/* Those whose walks read interpreters' objects through it: see kernel/runtimes/direct_reads.h. */
+#define DIRECT_EVENTS (EVENT_BIT(EVENT_CPU) | EVENT_BIT(EVENT_OFFCPU))
+
 /* The arguments of try_direct_map. */
 struct direct_map_trial {
 	__u64 address, word; /* in the caller's memory, and what it holds */

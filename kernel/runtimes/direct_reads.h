@@ -20,6 +20,8 @@
 #else
 
 #define READS_DIRECTLY true
+/* Without these events the verifier skips what only they use. */
+#define WALKS_DIRECTLY (settings.events & DIRECT_EVENTS)
 #define DIRECT_TABLE_SHIFT 21
 #define IN_DIRECT_TABLE ((1ULL << DIRECT_TABLE_SHIFT) - 1)
 #define USER_ADDRESS_BITS 47
@@ -37,8 +39,7 @@ INLINE bool direct__is_safe(const struct walker *walker)
 {
 	const struct sample_record *record = &walker->record;
 
-	return (record->event == EVENT_CPU || record->event == EVENT_OFFCPU) &&
-	       record->type != RECORD_SPAWN && !(WALKS_SLEEPERS && walker->stack.remote);
+	return (EVENT_BIT(record->event) & DIRECT_EVENTS) && record->type != RECORD_SPAWN && !(WALKS_SLEEPERS && walker->stack.remote);
 }
 
 INLINE void direct__begin(struct walker *walker, struct task_struct *task)
@@ -46,7 +47,7 @@ INLINE void direct__begin(struct walker *walker, struct task_struct *task)
 	struct direct_reads *direct = &walker->interpreted.direct;
 
 	direct->root = 0;
-	if (!ordinary_entry || !direct__is_safe(walker))
+	if (!WALKS_DIRECTLY || !ordinary_entry || !direct__is_safe(walker))
 		return;
 	direct->root = (__u64)FIELD(FIELD(task, mm), pgd);
 	direct->copies = (__u64)walker->stack.window;
@@ -154,7 +155,7 @@ VERIFIED_ONCE int direct__copy(struct walker *walker, __u64 copy, __u64 size, __
 {
 	__u64 room = direct__room(address), first_word = copy * (OBJECT_ROOM / 8);
 
-	if (!walker || !walker->interpreted.direct.root || size - 1 >= LARGEST_DIRECT_COPY)
+	if (!WALKS_DIRECTLY || !walker || !walker->interpreted.direct.root || size - 1 >= LARGEST_DIRECT_COPY)
 		return false;
 	if (unlikely(size > room - room % 8)) {
 		if (room % 8 || !direct__copy_in_page(walker, first_word + room / 8, size - room,

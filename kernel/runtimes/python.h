@@ -285,7 +285,7 @@ VERIFIED_ONCE int python__step_once(struct walker *walker)
 INLINE int python__step(struct walker *walker)
 {
 #if READS_DIRECTLY
-	int result = python__step_directly(walker);
+	int result = WALKS_DIRECTLY ? python__step_directly(walker) : PYTHON_NOT_TAKEN;
 
 	if (likely(result != PYTHON_NOT_TAKEN))
 		return result;

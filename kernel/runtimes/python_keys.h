@@ -48,7 +48,7 @@ INLINE bool python__digest_in_place(struct walker *walker, __u64 object, __u64 d
 	const struct python_layout *layout = PYTHON_LAYOUT(walker);
 	__u64 view, size, end, digest;
 
-	if (!walker->interpreted.direct.root || data > direct__room(object))
+	if (!WALKS_DIRECTLY || !walker->interpreted.direct.root || data > direct__room(object))
 		return false;
 	view = direct__find(walker, object);
 	if (!view || kernel__word(view + PYTHON_HASH(layout)) != PYTHON_NO_HASH)

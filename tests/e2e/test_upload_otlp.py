@@ -85,7 +85,7 @@ def test_a_real_run_has_the_times_of_its_samples_and_the_hash_of_its_program(tmp
 
 def test_every_frame_has_a_conventional_type(tmp_path):
     intake = Intake()
-    runtimes = ["Julia", "LLVM", "Python", "no such runtime"]
+    runtimes = ["Julia", "LLVM", "Python", "Ruby", "PHP", "Perl", "no such runtime"]
     stack = [{"name": name, "runtime": name} for name in runtimes] + [{"name": "[missing frames]"}]
     upload(intake, tmp_path, sample(*stack, reason=DEPTH_LIMIT), sample())
     (received,) = intake.profiles("otlp")
@@ -93,6 +93,9 @@ def test_every_frame_has_a_conventional_type(tmp_path):
         **dict.fromkeys(["[missing frames]", "[truncated: depth-limit]", "[no stack]"], "native"),
         **dict.fromkeys(runtimes, "native"),
         "Python": "cpython",
+        "Ruby": "ruby",
+        "PHP": "php",
+        "Perl": "perl",
     }
 
 

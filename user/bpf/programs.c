@@ -14,6 +14,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "kernel/abi/direct_map.h"
 #include "user/bpf/direct_map.h"
 #include "user/bpf/features.h"
 #include "user/bpf/locked_memory.h"
@@ -294,7 +295,7 @@ static void size_shared_maps(struct programs *programs)
 
 static bool reads_directly(const struct programs *programs)
 {
-	return programs->settings->reads_runtimes && object__can_read_directly();
+	return programs->settings->reads_runtimes && (programs->settings->events & DIRECT_EVENTS) && object__can_read_directly();
 }
 
 static void choose_shared_parts(struct programs *programs)

@@ -25,7 +25,8 @@ from support.runtimes import contained, generated, only_child, sample_for, wait_
 CALLS = WORKLOADS / "python/calls.py"
 SYSTEM = "system"
 LOOP = "_PyEval_EvalFrameDefault"
-every_version = pytest.mark.parametrize("version", [SYSTEM, *versions("python-")])
+VERSIONS = [SYSTEM, *versions("python-")]
+every_version = pytest.mark.parametrize("version", VERSIONS)
 
 
 def python(version=SYSTEM):
@@ -126,9 +127,11 @@ def test_a_new_frame_never_gets_the_caller_of_the_last_one_at_its_address(versio
     assert_whole(stacks, lambda stack: "heirs" in generated(stack), at_least=1000)
 
 
-@every_version
-def test_a_function_never_gets_the_name_or_line_of_a_dead_one(version):
-    run, samples = sample_with_lines(run_mode(version, "mortal").pid, 0.3, "-F", 1999)
+@pytest.mark.parametrize(
+    ("version", "as_imported"), [(SYSTEM, 1), *((each, 0) for each in VERSIONS)]
+)
+def test_a_function_never_gets_the_name_or_line_of_a_dead_one(version, as_imported):
+    run, samples = sample_with_lines(run_mode(version, "mortal", as_imported).pid, 0.3, "-F", 1999)
     frames = [frame for sample in samples for frame in sample.interpreted]
     jobs = {tuple(frame) for frame in frames if frame[0].startswith("job_")}
     for name, file, line in jobs:
@@ -187,9 +190,11 @@ def test_only_the_python_command_is_known_to_start_once():
     assert "may_restart" in numbers(BUILD / "drivers/python_layout", library)
 
 
-@pytest.mark.parametrize("version", [SYSTEM, "python-3.8"])
-def test_code_that_differs_only_near_an_end_is_told_apart_without_a_version_number(version):
-    _, samples = sample_with_lines(run_mode(version, "twins").pid, 0.6, "-F", 1999)
+@pytest.mark.parametrize(("version", "as_imported"), [(SYSTEM, 0), (SYSTEM, 1), ("python-3.8", 0)])
+def test_code_that_differs_only_near_an_end_is_told_apart_without_a_version_number(
+    version, as_imported
+):
+    _, samples = sample_with_lines(run_mode(version, "twins", as_imported).pid, 0.6, "-F", 1999)
     calls = [sample.interpreted[-2:] for sample in samples if not sample.truncated]
     seen = set()
     for (name, file, line), (callee, _, _) in calls:

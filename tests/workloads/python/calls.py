@@ -9,6 +9,7 @@ import ctypes
 import functools
 import gc
 import json
+import marshal
 import os
 import sys
 import threading
@@ -261,15 +262,34 @@ def heirs():
         outer()
 
 
-def mortal():
+def compiled(source, file, as_imported):
+    """What is read from a .pyc file has no hashes of its file's name and its tables of lines."""
+    code = compile(source, file, "exec")
+    return marshal.loads(marshal.dumps(code)) if as_imported else code
+
+
+def mortal(as_imported=False):
     """Each function dies before the next is made, and mostly leaves its address to it."""
     say("ready")
     while True:
         for number in range(10, 50):
             scope = {}
             source = f"def job_{number}():\n" + "\n" * number + "    for _ in range(30000): pass"
-            exec(compile(source, f"/generated/{number}.py", "exec"), scope)
+            exec(compiled(source, f"/generated/{number}.py", as_imported), scope)
             scope.pop(f"job_{number}")()
+
+
+def distinct(count, as_imported):
+    """A chain of functions whose names, files and tables of lines have many sizes."""
+    sys.setrecursionlimit(count + 100)
+    callee = spin
+    for number in range(count):
+        name = f"step_{number}" + "_" * (number % 70)
+        source = f"def {name}():\n" + "    callee\n" * (number % 90) + "    callee()"
+        scope = {"callee": callee}
+        exec(compiled(source, "/" + "long/" * (number % 30) + "file.py", as_imported), scope)
+        callee = scope[name]
+    callee()
 
 
 def link(callees):
@@ -315,7 +335,7 @@ def second():
         pass
 
 
-def twins():
+def twins(as_imported=False):
     """Generated code that differs late in its name, file or lines, as its callee says."""
     say("ready")
     for turn in range(10**9):
@@ -329,7 +349,7 @@ def twins():
             ("\n" + "".join(calls).replace("pass", "callee"), "/line"),
         ][turn // 60 % 3]
         scope = {"callee": callee}
-        exec(compile(source, file, "exec"), scope)
+        exec(compiled(source, file, as_imported), scope)
         scope.clear()
 
 

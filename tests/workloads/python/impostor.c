@@ -1,5 +1,5 @@
 /*
- * Passes for CPython 3.MINOR, and has a stack that is damaged in the way that argv[1] names. Its
+ * Passes for CPython 3.MINOR, and has a stack that is damaged or placed as argv[1] names. Its
  * structs are those of 3.12, as arrays of words.
  */
 #include <pthread.h>
@@ -7,9 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define AT(offset) [(offset) / 8]
 #define WORD(address) ((uint64_t)(address))
+#define NO_HASH (~0ULL)
+#define PAGE 4096UL
+#define HUGE_PAGE (512 * PAGE)
 
 const unsigned long Py_Version = 0x030000f0 | MINOR << 16;
 uint64_t _PyRuntime[96] = { 0x7970677562656478 /* "xdebugpy" */, 0x030000f0 | MINOR << 16 };
@@ -33,6 +37,7 @@ __attribute__((noinline)) void _PyEval_EvalFrameDefault(volatile uint64_t *state
 static void set_string(uint64_t *string, const char *text)
 {
 	string AT(16) = strlen(text);
+	string AT(24) = NO_HASH;
 	string AT(32) = 1 << 2 | 1 << 5 | 1 << 6; /* compact ASCII */
 	strcpy((char *)string + 40, text);
 }
@@ -56,6 +61,7 @@ static void make_stack(void)
 	set_string(name, "honest");
 	set_string(file, "a.py");
 	lines AT(16) = 2;
+	lines AT(24) = NO_HASH;
 	lines AT(32) = 0x80 | 13 << 3;
 }
 
@@ -96,13 +102,47 @@ static void damage(const char *how)
 		set_string(name, "a;\033[2J\nb");
 }
 
+/* Moves an object to so many bytes before the end of the area's next page. */
+static uint64_t move(char **page, const void *object, size_t size, size_t before_end)
+{
+	*page -= 2 * PAGE;
+	/* The later page first, so that the two are unlikely to be neighbours in memory. */
+	(*page)[PAGE] = 0;
+	return WORD(memcpy(*page + PAGE - before_end, object, size));
+}
+
+/* Moves the frame, its code and their strings to an area of their own. Returns the frame. */
+static void *place(const char *how)
+{
+	int kind = strcmp(how, "in-shared-memory") ? MAP_PRIVATE : MAP_SHARED;
+	char *area = mmap(NULL, 3 * HUGE_PAGE, PROT_READ | PROT_WRITE, kind | MAP_ANONYMOUS, -1, 0);
+	char *page = area + -WORD(area) % HUGE_PAGE + HUGE_PAGE;
+	size_t before_end = strncmp(how, "across-", 7) ? sizeof(code) : strtoul(how + 7, NULL, 10);
+
+	/* It is a mapping of its own with either advice. */
+	madvise(page - HUGE_PAGE, HUGE_PAGE,
+		strcmp(how, "in-a-huge-page") ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+	printf("area %lx\n", WORD(page - HUGE_PAGE));
+	code AT(112) = move(&page, file, sizeof(file), before_end);
+	code AT(128) = move(&page, name, sizeof(name), before_end);
+	code AT(136) = move(&page, lines, sizeof(lines), before_end);
+	frame AT(0) = move(&page, code, sizeof(code), before_end);
+	frame AT(56) = frame AT(0) + 192;
+	return (void *)move(&page, frame, sizeof(frame), before_end);
+}
+
 int main(int argc, char **argv)
 {
+	const char *how = argv[argc - 1];
+	void *first = frame;
+
 	make_stack();
-	damage(argv[argc - 1]);
+	damage(how);
+	if (!strncmp(how, "in-", 3) || !strncmp(how, "across-", 7))
+		first = place(how);
 	puts("ready");
 	fflush(stdout);
-	_PyEval_EvalFrameDefault(thread, frame);
+	_PyEval_EvalFrameDefault(thread, first);
 	return 0;
 }
 #endif
