@@ -31,15 +31,13 @@
 /* Present, user, the type of caching, huge, special, and a key of encryption or a high address. */
 #define CHECKED_ENTRY_BITS (0x29dULL | ((1ULL << 52) - (1ULL << ENTRY_ADDRESS_BITS)))
 
-/* Beyond this the helper is faster. */
-#define LARGEST_DIRECT_COPY 256
-
 /* Other walks are of another task, or run in uprobes and faults, which can be preempted. */
 INLINE bool direct__is_safe(const struct walker *walker)
 {
 	const struct sample_record *record = &walker->record;
 
-	return (EVENT_BIT(record->event) & DIRECT_EVENTS) && record->type != RECORD_SPAWN && !(WALKS_SLEEPERS && walker->stack.remote);
+	return (EVENT_BIT(record->event) & DIRECT_EVENTS) && record->type != RECORD_SPAWN &&
+	       !(WALKS_SLEEPERS && walker->stack.remote);
 }
 
 INLINE void direct__begin(struct walker *walker, struct task_struct *task)
@@ -145,7 +143,7 @@ INLINE bool direct__copy_in_page(struct walker *walker, __u64 first_word, __u64 
 	if (!direct__locate(walker, address, &place))
 		return false;
 	CLANG_LOOP("clang loop unroll(disable)")
-	for (__u64 at = 0; at < LARGEST_DIRECT_COPY && at < size; at += 8)
+	for (__u64 at = 0; at < OBJECT_ROOM && at < size; at += 8)
 		to[at / 8] = kernel__word(place.address + at);
 	return direct_place__holds(&place);
 }
@@ -155,7 +153,8 @@ VERIFIED_ONCE int direct__copy(struct walker *walker, __u64 copy, __u64 size, __
 {
 	__u64 room = direct__room(address), first_word = copy * (OBJECT_ROOM / 8);
 
-	if (!WALKS_DIRECTLY || !walker || !walker->interpreted.direct.root || size - 1 >= LARGEST_DIRECT_COPY)
+	if (!WALKS_DIRECTLY || !walker || !walker->interpreted.direct.root ||
+	    size - 1 >= OBJECT_ROOM - 1)
 		return false;
 	if (unlikely(size > room - room % 8)) {
 		if (room % 8 || !direct__copy_in_page(walker, first_word + room / 8, size - room,

@@ -63,7 +63,9 @@ static void check_as(const struct runtime *runtime, struct stack native, struct 
 					 .loops = { { 100, 200 } },
 					 .loop_count = 1,
 					 .runtime = runtime };
-	struct interpreted_header header = { INTERPRETER_FILE, 1, interpreted.reason, {} };
+	struct interpreted_header header = { .file_id = INTERPRETER_FILE,
+					     .slot = 1,
+					     .reason = interpreted.reason };
 	struct {
 		struct sample_record record;
 		uint64_t words[MOST_WORDS];

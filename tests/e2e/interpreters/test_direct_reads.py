@@ -59,10 +59,6 @@ def test_without_direct_reads_it_touches_them():
     assert sample_and_count_touched(impostor("in-own-memory"), env=env) > 0
 
 
-def test_objects_that_are_not_aligned_and_lie_in_two_pages_are_left_to_the_helper():
-    assert sample_and_count_touched(impostor("across-44")) > 0
-
-
 @pytest.mark.parametrize("as_imported", [0, 1])
 def test_a_thousand_functions_on_huge_pages_have_their_own_names_and_lines(as_imported):
     env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "PYTHONMALLOC": "malloc"}

@@ -226,7 +226,7 @@ def test_a_block_in_use_keeps_its_function_when_other_names_are_dropped():
     process.popen.stdin.flush()
     run = profiler.finish()
     assert run.events["inuse"].containing("leak_[j]").total >= 20 << 20
-    assert "PYTHONMALLOC=malloc" in run.stderr
+    assert run.stderr.count("PYTHONMALLOC=malloc") == 1
 
 
 @every_version

@@ -29,6 +29,9 @@ __attribute__((noinline)) void _PyEval_EvalFrameDefault(volatile uint64_t *state
 	state AT(56) = WORD(cframe);
 	cframe[0] = WORD(first);
 	cframe[1] = outer;
+	/* Up to the first branch it may be taken for the place where a _PyCFrame is filled in. */
+	if (!cframe[0])
+		return;
 	while (state AT(56))
 		continue;
 }

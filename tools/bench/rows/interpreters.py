@@ -31,10 +31,14 @@ class Interpreter:
     program: Path
     script: str
     limit: float | None = None
+    arguments: tuple[str, ...] = ()
 
 
 INTERPRETERS = {
     "python-3.11": Interpreter("Python 3.11", Path("/usr/bin/python3"), "depth.py", 2),
+    "python-imported": Interpreter(
+        "Python 3.11 from `.pyc`", Path("/usr/bin/python3"), "depth.py", 2, ("imported",)
+    ),
     "python-3.13": Interpreter("Python 3.13", RUNTIMES / "python-3.13/bin/python3", "depth.py", 2),
     "ruby": Interpreter("Ruby 4.0", RUNTIMES / "ruby-4.0/bin/ruby", "depth.rb"),
     "php": Interpreter("PHP 8.5", RUNTIMES / "php-8.5/bin/php", "depth.php"),
@@ -44,7 +48,8 @@ INTERPRETERS = {
 
 def measure(name: str, setting: Setting) -> Iterator[Row]:
     interpreter = INTERPRETERS[name]
-    workload = partial(started, interpreter.program, WORKLOADS / interpreter.script, LONG_ENOUGH)
+    script = WORKLOADS / interpreter.script
+    workload = partial(started, interpreter.program, script, LONG_ENOUGH, *interpreter.arguments)
     mixed, native = repeated_costs(
         setting, (workload, ours(setting)), (workload, ours(setting, "--no-runtimes"))
     )

@@ -1,5 +1,9 @@
-"""Usage: depth.py SECONDS. Spins 33 frames deep, in as many distinct functions."""
+"""Usage: depth.py SECONDS [imported]. Spins 33 frames deep, in as many distinct functions.
 
+They are compiled in the process, or else loaded as from a .pyc file.
+"""
+
+import marshal
 import sys
 import time
 from collections.abc import Callable
@@ -17,5 +21,6 @@ def spin() -> None:
 
 scope: dict[str, Callable[[], None]] = {"level_0": spin}
 for level in range(1, FRAMES - 1):
-    exec(compile(f"def level_{level}():\n    level_{level - 1}()", __file__, "exec"), scope)
+    code = compile(f"def level_{level}():\n    level_{level - 1}()", __file__, "exec")
+    exec(marshal.loads(marshal.dumps(code)) if "imported" in sys.argv else code, scope)
 scope[f"level_{FRAMES - 2}"]()

@@ -348,9 +348,6 @@ static void advise_on(struct interpreters *interpreters, enum runtime_id id,
 	pthread_mutex_unlock(&interpreters->lock);
 	if (hidden_lines > samples / 100 && reader->jit_advice)
 		emit(context, reader->jit_advice);
-	if (samples && reader->heap_advice &&
-	    (programs__settings(interpreters->programs)->events & EVENT_BIT(EVENT_ALLOC)))
-		emit(context, reader->heap_advice);
 }
 
 void interpreters__hints(struct interpreters *interpreters,

@@ -56,6 +56,6 @@ struct interpreter_reader {
 	bool has_trampolines;
 	/* Its stack may end with frames that no loop runs, after the last CALL_END. */
 	bool has_frames_outside_loop;
-	/* Lines for the summary: if its JIT has hidden lines, and for the alloc event. Or NULL. */
-	const char *jit_advice, *heap_advice;
+	/* A line for the summary if its JIT has hidden lines, or NULL. */
+	const char *jit_advice;
 };

@@ -30,8 +30,6 @@ static const struct interpreter_reader reader = {
 	.examine = php__examine,
 	.name_code = name_code,
 	.has_frames_outside_loop = true,
-	.heap_advice = "PHP takes its values from a heap of its own, which is not seen: start it "
-		       "with USE_ZEND_ALLOC=0.",
 };
 
 const struct runtime php_runtime = {

@@ -47,8 +47,6 @@ static const struct interpreter_reader reader = {
 	.has_trampolines = true,
 	.jit_advice = "Python's JIT hides the innermost line, and may cut stacks: start it with "
 		      "PYTHON_JIT=0.",
-	.heap_advice = "Python takes objects of up to 512 bytes from pools of its own, which are "
-		       "not seen: start it with PYTHONMALLOC=malloc.",
 };
 
 const struct runtime python_runtime = {
