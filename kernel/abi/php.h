@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/abi/interpreters.h"
+#include "kernel/abi/thread_locals.h"
 
 /* What is the same from 8.0 to 8.5: offsets by the struct that their name begins with, and flags.
  */
@@ -63,28 +64,10 @@ struct php_variable {
 	__u8 is_slot;  /* that is of a word in which the loader puts the variable's address */
 };
 
-/* Where a thread has its block of the file's thread-local variables. */
-enum php_locals_kind {
-	PHP_LOCALS_FIXED,  /* thread pointer + offset */
-	PHP_LOCALS_STATIC, /* thread pointer + offset + *slot */
-	PHP_LOCALS_MODULE, /* dtv[*slot] */
-	/* As STATIC, unless *slot is a pointer, as after dlopen: then dtv[**slot]. */
-	PHP_LOCALS_DESCRIPTOR,
-};
-
-struct php_locals {
-	__u64 slot; /* the ELF address of a word that the loader fills */
-	__s32 offset;
-	__u16 words;      /* in the block; 0 unless the build is thread-safe */
-	__s16 dtv_offset; /* dtv = *(thread pointer + dtv_offset) */
-	__u8 dtv_entry_size;
-	__u8 kind;
-};
-
 struct php_layout {
 	struct php_variable globals; /* executor_globals, unless the build is thread-safe */
 	struct php_variable globals_id, globals_offset; /* if it is */
-	struct php_locals locals;
+	struct thread_locals locals;                    /* without words unless it is */
 	/* ELF addresses */
 	__u64 pass_function;             /* the constructor of a class that has none */
 	__u64 switch_start, switch_size; /* zend_fiber_switch_context; 0 without fibers */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/abi/interpreters.h"
+#include "kernel/abi/thread_locals.h"
 
 /*
  * Offsets in bytes, by the struct that their name begins with: a context is an
@@ -41,21 +42,8 @@
 	X(class_is_permanent)                                                       \
 	X(class_path)
 
-/*
- * The file's block of thread-local variables, one of which points to the running context.
- *
- *	with a module_slot	dtv = *(thread pointer + offset); dtv[*module_slot]
- *	else			thread pointer + offset + *offset_slot, if there is such a slot
- */
-struct ruby_locals {
-	__u64 module_slot, offset_slot; /* ELF addresses of words that the loader fills */
-	__s32 offset;
-	__u16 dtv_entry_size;
-	__u16 words;
-};
-
 struct ruby_layout {
-	struct ruby_locals locals;
+	struct thread_locals locals; /* one of them points to the running context */
 	__u64 names; /* the ELF address of ruby_global_symbols.ids; 0 leaves out C functions */
 	__u8 first_line_shift; /* 1 if that is a tagged integer */
 	__u8 has_stale_frames; /* see kernel/runtimes/ruby_yjit.h */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/runtimes/php_function.h"
+#include "kernel/runtimes/thread_locals.h"
 
 #define PHP_HINTS 1024
 #define PHP_HINT_WORD 0xffffULL
@@ -16,9 +17,6 @@
 #else
 #define MOST_BELOW_THREAD_POINTER 0
 #endif
-
-/* Either way from the thread pointer. No heap lies at so low an address. */
-#define LARGEST_STATIC_LOCALS (4ULL << 20)
 
 /* Among a thread's local words. */
 struct php_search {
@@ -45,21 +43,6 @@ INLINE __u64 php__variable(struct walker *walker, const struct php_variable *var
 	__u64 address = interpreter__address(walker, variable->address);
 
 	return variable->is_slot ? interpreter__word(walker, address) : address;
-}
-
-INLINE __u64 php__local_block(struct walker *walker, const struct php_locals *locals)
-{
-	__u64 pointer = walker->interpreted.thread_pointer, value = 0;
-
-	if (locals->kind != PHP_LOCALS_FIXED)
-		value = interpreter__word(walker, interpreter__address(walker, locals->slot));
-	if (locals->kind == PHP_LOCALS_DESCRIPTOR &&
-	    value + LARGEST_STATIC_LOCALS >= 2 * LARGEST_STATIC_LOCALS)
-		value = interpreter__word(walker, value);
-	else if (locals->kind != PHP_LOCALS_MODULE)
-		return pointer + locals->offset + value;
-	return interpreter__word(walker, interpreter__word(walker, pointer + locals->dtv_offset) +
-						 value * locals->dtv_entry_size);
 }
 
 /*
@@ -89,12 +72,12 @@ INLINE __u64 php__globals_of(struct walker *walker, const struct php_layout *lay
 
 INLINE bool php__begin_search(struct walker *walker, struct php_search *search, __u64 tag)
 {
-	const struct php_locals *locals = &PHP_LAYOUT(walker)->locals;
+	const struct thread_locals *locals = &PHP_LAYOUT(walker)->locals;
 	__u64 word = *php__hint(tag) ^ tag;
 
 	if (!walker->interpreted.thread_pointer)
 		return false;
-	search->block = php__local_block(walker, locals);
+	search->block = thread_locals__block(locals, walker);
 	if (walker->interpreted.faulted)
 		return false;
 	search->next = word < locals->words ? word : 0;

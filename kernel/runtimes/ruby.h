@@ -4,6 +4,7 @@
 #include "kernel/runtimes/ruby_lines.h"
 #include "kernel/runtimes/ruby_objects.h"
 #include "kernel/runtimes/ruby_yjit.h"
+#include "kernel/runtimes/thread_locals.h"
 
 /* A frame's environment points at the last of these three words. */
 #define RUBY_ENVIRONMENT_METHOD 0
@@ -68,23 +69,9 @@ INLINE int ruby__fail(struct walker *walker)
 
 VERIFIED_ONCE int ruby__find_locals(struct walker *walker)
 {
-	const struct ruby_locals *locals;
-	__u64 block;
-
 	if (!walker)
 		return WALK_DONE;
-	locals = &RUBY_LAYOUT(walker)->locals;
-	block = walker->interpreted.thread_pointer + locals->offset;
-	if (locals->module_slot) {
-		__u64 module =
-			ruby__word(walker, interpreter__address(walker, locals->module_slot));
-
-		block = ruby__word(walker,
-				   ruby__word(walker, block) + module * locals->dtv_entry_size);
-	} else if (locals->offset_slot) {
-		block += ruby__word(walker, interpreter__address(walker, locals->offset_slot));
-	}
-	RUBY_WALK(walker)->locals = block;
+	RUBY_WALK(walker)->locals = thread_locals__block(&RUBY_LAYOUT(walker)->locals, walker);
 	RUBY_WALK(walker)->stage = RUBY_FIND_CONTEXT;
 	return walker->interpreted.faulted ? interpreter__end(walker, REASON_MISSING_FRAMES)
 					   : WALK_ON;

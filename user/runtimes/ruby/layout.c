@@ -4,9 +4,13 @@
 #include <stdio.h>
 
 #include "base/elf/symbols.h"
+#include "kernel/abi/ruby.h"
 #include "user/runtimes/interpreters/loops.h"
+#include "user/runtimes/interpreters/thread_locals.h"
 #include "user/runtimes/ruby/landmarks.h"
-#include "user/runtimes/ruby/locals.h"
+
+/* A static program has the thread-local variables of its other libraries too. */
+#define MOST_LOCAL_WORDS 512
 
 #define VERSION(major, minor) ((major)*100 + (minor))
 
@@ -99,7 +103,7 @@ enum file_role ruby__examine(const struct elf_file *elf, struct interpreter_file
 	if (!find_offsets(read_version(elf, version, out), &layout))
 		return refuse(out, "ebpfprof reads Ruby 3.1 to 4.0: use one of those.");
 	landmarks = ruby_landmarks__find(elf);
-	if (!landmarks.stack_end || !ruby_locals__find(elf, &layout.locals) ||
+	if (!landmarks.stack_end || !thread_locals__find(elf, MOST_LOCAL_WORDS, &layout.locals) ||
 	    !interpreter_loops__add(out, elf, landmarks.loop))
 		return refuse(out, "its loop or its threads' state could not be found in its code: "
 				   "use another build of it.");
