@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernel/maps.h"
-#include "kernel/walk/page_tables.h"
+#include "kernel/page_tables.h"
 
 #ifdef __TARGET_ARCH_arm64
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "kernel/walk/page_tables.h"
+#include "kernel/page_tables.h"
 #include "kernel/walk/walker.h"
 
 #if defined(WITHOUT_RDONLY_CAST) || defined(__TARGET_ARCH_arm64)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/abi/rss.h"
-#include "kernel/walk/page_tables.h"
+#include "kernel/page_tables.h"
 
 #define HOLES_PER_STEP 128
 
