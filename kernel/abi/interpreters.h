@@ -41,7 +41,7 @@ struct interpreter {
 struct interpreted_header {
 	__u32 file_id;
 	__u8 slot;
-	__u8 reason; /* why the interpreter's stack is cut */
+	__u8 reason;      /* why the interpreter's stack is cut */
 	__u8 passed_root; /* 1 if the native walk is whole, but for one frame too many */
 	__u8 unused;
 };

@@ -295,7 +295,8 @@ static void size_shared_maps(struct programs *programs)
 
 static bool reads_directly(const struct programs *programs)
 {
-	return programs->settings->reads_runtimes && (programs->settings->events & DIRECT_EVENTS) && object__can_read_directly();
+	return programs->settings->reads_runtimes && (programs->settings->events & DIRECT_EVENTS) &&
+	       object__can_read_directly();
 }
 
 static void choose_shared_parts(struct programs *programs)
