@@ -29,6 +29,7 @@ INLINE enum trial_result direct_map__suppose(const struct direct_map_trial *tria
 #else
 
 #define LOWEST_KERNEL_ADDRESS_OF_4_LEVELS 0xffff800000000000ULL
+#define LOWEST_DIRECT_MAP_OF_4_LEVELS 0xffff888000000000ULL
 #define BIOS_DATA_AREA 0x400
 
 /*
@@ -39,10 +40,14 @@ INLINE enum trial_result direct_map__suppose(const struct direct_map_trial *tria
 INLINE enum trial_result direct_map__suppose(const struct direct_map_trial *trial, __u64 root)
 {
 	__u64 start = (root & -DIRECT_MAP_STEP) + trial->distance * DIRECT_MAP_STEP, word;
+	bool has_5_levels = root < LOWEST_KERNEL_ADDRESS_OF_4_LEVELS;
 
+	/* Some kernels log a warning for an address that is not canonical with their levels. */
+	if (!has_5_levels && start < LOWEST_DIRECT_MAP_OF_4_LEVELS)
+		return TRIAL_UNMAPPED;
 	if (bpf_probe_read_kernel(&word, sizeof(word), (void *)(start + BIOS_DATA_AREA)))
 		return TRIAL_UNMAPPED;
-	table_levels = start < LOWEST_KERNEL_ADDRESS_OF_4_LEVELS ? 5 : 4;
+	table_levels = has_5_levels ? 5 : 4;
 	direct_map = start;
 	return TRIAL_RIGHT;
 }

@@ -54,6 +54,7 @@ APART_IF_ABLE void cpu__sample(struct registers *interrupted, struct task_struct
 		return;
 	walk__warm_rules(walker);
 	sample__begin(walker, task, pid, EVENT_CPU, match);
+	walker->has_interrupts_off = true;
 	walker->record.flags |= SAMPLE_INTERRUPTED;
 	walker->record.weight = settings.periods[EVENT_CPU];
 	in_kernel = (__s64)registers__pc(interrupted) < 0;

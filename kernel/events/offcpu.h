@@ -245,6 +245,7 @@ INLINE void wait__sample(struct walker *walker, struct late_wait *late, void *co
 			wait__open(tid, entry);
 	} else if (tid) {
 		sample__begin(walker, task, pid, EVENT_OFFCPU, match);
+		walker->has_interrupts_off = true;
 		sample__add_kernel_frames(walker, context, 0);
 		if (task__has_user_stack(task))
 			sample__add_user_frames(walker, task, LONGEST_SWITCH_WALK);

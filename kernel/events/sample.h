@@ -58,6 +58,7 @@ INLINE void sample__begin(struct walker *walker, struct task_struct *task, __u32
 	};
 	if (FIELD(task, flags) & PF_KTHREAD)
 		record->flags |= SAMPLE_KERNEL_THREAD;
+	walker->has_interrupts_off = false;
 	record->time = bpf_ktime_get_ns();
 	record->tid = task__tid(task);
 	record->start_time = FIELD(leader, start_boottime);

@@ -3,8 +3,9 @@
  * helper that reads user memory has to switch SMAP off and on and to stop speculation, which costs
  * several times as much. All that is not a page of ordinary memory is left to that helper.
  *
- * A tick and a switch of tasks cannot be preempted, so as in the kernel's get_user_pages_fast, no
- * table is freed during their walks. A page can be, so its entry is read again after a copy.
+ * It is only for walks with interrupts off: as in the kernel's get_user_pages_fast, no table is
+ * then freed. A page can be, where TLBs are flushed by broadcast, so its entry is read again after
+ * a copy.
  */
 #pragma once
 
@@ -28,24 +29,17 @@
 
 #define ENTRY_HUGE 0x80
 #define ENTRY_FRAME (((1ULL << ENTRY_ADDRESS_BITS) - 1) & -SMALLEST_PAGE)
-/* Present, user, the type of caching, huge, special, and a key of encryption or a high address. */
-#define CHECKED_ENTRY_BITS (0x29dULL | ((1ULL << 52) - (1ULL << ENTRY_ADDRESS_BITS)))
-
-/* Other walks are of another task, or run in uprobes and faults, which can be preempted. */
-INLINE bool direct__is_safe(const struct walker *walker)
-{
-	const struct sample_record *record = &walker->record;
-
-	return (EVENT_BIT(record->event) & DIRECT_EVENTS) && record->type != RECORD_SPAWN &&
-	       !(WALKS_SLEEPERS && walker->stack.remote);
-}
+/* A key of encryption, or a part of a high address. */
+#define HIGH_ENTRY_BITS ((1ULL << 52) - (1ULL << ENTRY_ADDRESS_BITS))
+/* Those, and present, user, the type of caching, huge and special. */
+#define CHECKED_ENTRY_BITS (HIGH_ENTRY_BITS | 0x29d)
 
 INLINE void direct__begin(struct walker *walker, struct task_struct *task)
 {
 	struct direct_reads *direct = &walker->interpreted.direct;
 
 	direct->root = 0;
-	if (!WALKS_DIRECTLY || !ordinary_entry || !direct__is_safe(walker))
+	if (!WALKS_DIRECTLY || !ordinary_entry || !walker->has_interrupts_off)
 		return;
 	direct->root = (__u64)FIELD(FIELD(task, mm), pgd);
 	direct->copies = (__u64)walker->stack.window;
@@ -63,6 +57,11 @@ INLINE struct direct_table *direct__table(struct walker *walker, __u64 address)
 	return &walker->interpreted.direct.tables[(address >> DIRECT_TABLE_SHIFT) % DIRECT_TABLES];
 }
 
+INLINE bool direct__is_table(__u64 entry)
+{
+	return ENTRY_IS_TABLE(entry) && !((entry ^ ordinary_entry) & HIGH_ENTRY_BITS);
+}
+
 /* Notes the last table on the way to an address. Returns false if there is none of use. */
 VERIFIED_ONCE int direct__find_table(struct walker *walker, __u64 address)
 {
@@ -78,14 +77,14 @@ VERIFIED_ONCE int direct__find_table(struct walker *walker, __u64 address)
 		if (shift == 48 && table_levels < 5)
 			continue;
 		entry = kernel__word(slot + (address >> shift) % 512 * 8);
-		if (!ENTRY_IS_TABLE(entry))
+		if (!direct__is_table(entry))
 			return false;
 		slot = direct_map + (entry & ENTRY_FRAME);
 	}
 	slot += (address >> DIRECT_TABLE_SHIFT) % 512 * 8;
 	entry = kernel__word(slot);
 	table = direct__table(walker, address);
-	if (ENTRY_IS_TABLE(entry))
+	if (direct__is_table(entry))
 		*table = (struct direct_table){ direct_map + (entry & ENTRY_FRAME),
 						IN_DIRECT_TABLE & -SMALLEST_PAGE, expected, last };
 	else

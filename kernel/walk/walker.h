@@ -68,6 +68,7 @@ struct walker {
 	bool may_rescue;   /* it began in generated code, so after a bad guess try pcre.h */
 	bool in_runtime;   /* start and size are those of a runtime's code */
 	bool awaits_description; /* it has met a runtime's code, and user space has yet to answer */
+	bool has_interrupts_off; /* its event says so after sample__begin: see direct_reads.h */
 	__u8 reason;
 
 	struct mappings_version version;

@@ -89,8 +89,11 @@ record events -e offcpu --wakers -e alloc --inuse -e cpu -F 19 --comm nothing --
 record one_hook -e rss -- ./grow rereads_huge_pages leaks leaks_huge_pages
 
 echo 8 >/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
+# The search for the direct map then begins as far down as it can.
+mount --bind /dev/null /proc/zoneinfo
 as=./least_privilege record memory -e rss -e faults --log-level debug -- ./grow leaks unmaps remaps \
 	populates reads_zeros reads_huge_zeros leaks_huge_pages frees_lazily shares leaks_hugetlb
+umount /proc/zoneinfo
 echo 0 >/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
 
 # These kernels walk a woken thread at the end of its system call.

@@ -48,7 +48,8 @@ class Board:
 
 
 BOARDS = {
-    "amd64": Board("qemu-system-x86_64", "pc", "Nehalem", "ttyS0"),
+    # With more address bits than the kernel uses, it warns of reads that are not canonical.
+    "amd64": Board("qemu-system-x86_64", "pc", "Nehalem,+la57", "ttyS0"),
     # Emulating the architected algorithm for pointer authentication is many times slower.
     "arm64": Board("qemu-system-aarch64", "virt", "max,pauth-impdef=on,sve=off", "ttyAMA0"),
 }
