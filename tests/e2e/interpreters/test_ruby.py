@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -184,6 +185,19 @@ def test_a_compiled_method_has_its_own_line_or_none(engine):
     assert_agrees_with_backtrace(samples, process)
     hot = line_of(CALLS, "# the hot line")
     assert {each.interpreted[-1][2] for each in samples if not each.truncated} <= {0, hot - 1, hot}
+
+
+@every_jit
+def test_a_compiled_method_whose_loop_generated_code_has_called_has_its_own_line_or_none(engine):
+    _, samples = sample_with_lines(run_mode(engine, "relays").pid, 0.1, "-F", 1999)
+    hot = line_of(CALLS, "# the hot line")
+    counts = Counter()
+    for each in samples:
+        if not each.truncated and each.interpreted[-1][0].endswith("burn"):
+            counts[each.interpreted[-1][2] in (0, hot - 1, hot)] += each.count
+    # A call takes a few instructions outside its loop.
+    with statistical():
+        assert counts[True] > 20 * counts[False]
 
 
 @every_version

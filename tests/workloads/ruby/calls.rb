@@ -121,6 +121,15 @@ def compiled
   fib(80)
 end
 
+def relay(depth, &block) = depth == 0 ? block.call : [1].each { relay(depth - 1, &block) }
+
+# Generated code calls the interpreter's loop, which calls generated code.
+def relays
+  200.times { relay(2) { burn(1) } }
+  $stdout.write("ready\n")
+  relay(2) { burn(200_000) } while true
+end
+
 # The classes, methods and strings of each round die, and the next round's take their addresses.
 def mortal
   $stdout.write("ready\n")

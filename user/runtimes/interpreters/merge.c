@@ -146,7 +146,8 @@ static bool runs_own_jit(const struct merge *merge)
 		found |= is_generated(*at) &&
 			 (at + 1 == end || FRAME_FILE_ID(at[1]) == merge->file_id ||
 			  at[1] == FRAME_GAP);
-	return found && !(at + 1 < end && is_generated(at[1]));
+	return found && !(merge->interpreter->runtime->interpreter->has_trampolines &&
+			  at + 1 < end && is_generated(at[1]));
 }
 
 static void copy_frame(struct merge *merge, struct stack *stack)
