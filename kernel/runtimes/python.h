@@ -5,6 +5,9 @@
 
 #define LONGEST_PYTHON_NAME 4096
 
+/* Since 3.11, a frame's position before its first instruction. */
+#define PYTHON_NOT_BEGUN ((__u32)-2)
+
 /* In 3.11. */
 #define PYTHON_YIELD_VALUE 86
 

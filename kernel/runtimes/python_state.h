@@ -4,9 +4,6 @@
 #include "kernel/runtimes/python_classes.h"
 #include "kernel/runtimes/spans.h"
 
-/* Since 3.11, a frame's position before its first instruction. */
-#define PYTHON_NOT_BEGUN ((__u32)-2)
-
 /* Copies of objects. */
 enum {
 	PYTHON_FRAME,

@@ -12,6 +12,7 @@ import pytest
 from support import Profiler, profile
 from support.chance import statistical
 from support.expect import assert_whole, once_loaded
+from support.kernel import KERNEL_RELEASE
 
 # Each spins for so much CPU time after its step and its table are loaded, and prints its total.
 PYTHON = """
@@ -102,7 +103,7 @@ def verified_and_length(pid):
 
 def test_the_verifier_takes_one_pass_over_each_large_program():
     """Since Linux 7.3 a pass visits an instruction about once. Before, it follows every path."""
-    has_passes = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (7, 3)
+    has_passes = KERNEL_RELEASE >= (7, 3)
     with Profiler("-e", "cpu", "-e", "offcpu", "-e", "alloc", "--", "sleep", "600") as profiler:
         large = [counts for counts in verified_and_length(profiler.pid) if counts[1] > 10_000]
     assert len(large) >= 3

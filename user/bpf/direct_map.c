@@ -57,8 +57,10 @@ static bool search(int program_fd, struct direct_map_trial *trial)
 static int64_t steps_of_memory(void)
 {
 	FILE *file = fopen("/proc/zoneinfo", "re");
+	uint64_t pages_per_step = DIRECT_MAP_STEP / (uint64_t)sysconf(_SC_PAGESIZE);
 	uint64_t pages = 0, end = 0;
 	char line[256];
+	bool is_known;
 
 	if (!file)
 		return MOST_DIRECT_MAP_STEPS;
@@ -70,9 +72,10 @@ static int64_t steps_of_memory(void)
 		else if (!strncmp(field, "start_pfn:", strlen("start_pfn:")))
 			end = MAX(end, strtoull(field + strlen("start_pfn:"), NULL, 10) + pages);
 	}
-	end = ferror(file) ? 0 : end / (DIRECT_MAP_STEP / (uint64_t)sysconf(_SC_PAGESIZE)) + !!end;
+	is_known = end && !ferror(file);
 	fclose(file);
-	return end && end < MOST_DIRECT_MAP_STEPS ? (int64_t)end : MOST_DIRECT_MAP_STEPS;
+	return is_known ? (int64_t)MIN(end / pages_per_step + 1, MOST_DIRECT_MAP_STEPS)
+			: MOST_DIRECT_MAP_STEPS;
 }
 
 /* Upwards, from where the map would begin if the root table were the last page of memory. */

@@ -9,10 +9,10 @@ import pytest
 from support import WORKLOADS, Profiler, build
 from support.expect import assert_all
 from support.interpreters import assert_agrees, own_backtrace, sample_with_lines, start
+from support.kernel import KERNEL_RELEASE
 from support.runtimes import generated, wait_for_cpu_time
 
-RELEASE = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-READS_DIRECTLY = os.uname().machine == "x86_64" and RELEASE >= (6, 2)
+READS_DIRECTLY = os.uname().machine == "x86_64" and KERNEL_RELEASE >= (6, 2)
 
 
 def impostor(place):

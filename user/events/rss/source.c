@@ -60,11 +60,13 @@ static int open_rss(const struct event_context *context, void **state)
 	int err = direct_map__locate(programs__find(context->programs, "try_direct_map"), true);
 	struct rss *rss;
 
-	if (err == -ENOTSUP)
+	if (err == -ENOTSUP) {
 		log_error("-e rss cannot read this kernel's page tables, as in a Xen PV guest.\n"
 			  "Use -e faults, which shows where memory is first touched.");
+		return err;
+	}
 	if (err)
-		return err == -ENOTSUP ? err : log__cannot_start("to read page tables", err);
+		return log__cannot_start("to read page tables", err);
 	rss = *state = calloc(1, sizeof(*rss));
 	if (!rss)
 		return log__cannot_start("to follow resident memory", -ENOMEM);
